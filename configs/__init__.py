@@ -1,0 +1,1 @@
+"""Shipped experiments, each a short difference from `base`."""

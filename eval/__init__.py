@@ -1,0 +1,1 @@
+"""Statistics, evaluators and the report."""

@@ -1,0 +1,1 @@
+"""Train and measure how a language model uses retrieved evidence."""

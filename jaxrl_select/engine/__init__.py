@@ -1,0 +1,1 @@
+"""Prefix packing, scoring and sampling, on token ids alone."""

@@ -1,0 +1,5 @@
+"""The one exception that commands show without a traceback."""
+
+
+class UserError(ValueError):
+    """A fault in what the user supplied. The message names the place, the cause and, where known, the fix."""

@@ -1,0 +1,1 @@
+"""A config's stages in order: prepare, train, export, evaluate, report."""

@@ -1,0 +1,1 @@
+"""The decoder as pure functions, and its Hugging Face files."""
