@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import sentencepiece
 from tokenizers import AddedToken
@@ -44,14 +45,9 @@ def train_tokenizer(texts: Iterable[str], folder: Path, *, vocab_size: int) -> N
     splits = ((piece[:i], piece[i:]) for piece in pieces for i in range(1, len(piece)))
     merges = [(left, right) for left, right in splits if left in vocab and right in vocab]
 
-    tokenizer = Qwen3_5Tokenizer(
-        vocab=vocab,
-        merges=merges,
-        unk_token=None,
-        pad_token=_PAD,
-        eos_token=_TURN_END,
-        extra_special_tokens=[_TURN_START],
-    )
+    # Loosely typed, since the constructor's annotations rule out pairs and None, both of which it accepts.
+    bpe: dict[str, Any] = {"vocab": vocab, "merges": merges, "unk_token": None}
+    tokenizer = Qwen3_5Tokenizer(**bpe, pad_token=_PAD, eos_token=_TURN_END, extra_special_tokens=[_TURN_START])
     tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in TAGS])
     tokenizer.chat_template = (resources.files("jaxrl_select.chat") / "scratch_template.jinja").read_text("utf-8")
     tokenizer.save_pretrained(folder)

@@ -42,6 +42,7 @@ class ChatFormat:
                 f"The tokenizer of {tokenizer.name_or_path} has no chat template. "
                 "Use an instruction-tuned checkpoint, or put a chat_template.jinja in its folder."
             )
+        _check_tools(tools)
         self._tokenizer, self._tools, self._thinking = tokenizer, tuple(tools), thinking
         self._literal = LiteralEncoder(tokenizer, TAGS)
         self._native_parser = self._find_native_parser()
@@ -171,6 +172,12 @@ class ChatFormat:
                 if list(parse(rest, [tool])) == [ToolCall("stand_in", {"text": "1"})]:
                     return parse
         return None
+
+
+def _check_tools(tools: Sequence[Tool]) -> None:
+    names = [tool.get("function", {}).get("name") for tool in tools]
+    if not all(names) or len(set(names)) < len(names):
+        raise UserError(f"Each tool needs a `function` with a `name` of its own, but the names are {names}.")
 
 
 def _normalized(message: Message, thinking: bool) -> Message:
