@@ -19,7 +19,9 @@ CLAUSE_MARKS = ".,;:!?…()[]<>—\n\r。，、；：！？（）،؛؟।"
 CLAUSE_OPENERS = ("but", "however", "although", "though", "whereas", "because")
 """Under the `clause` matcher, these marks and words start a new clause."""
 
-AFTER_A_PLAIN_NO = ("i", "he", "she", "it", "they", "this", "that", "there", "the", "both", "neither", "only", "as", "since")  # fmt: skip
+AFTER_A_PLAIN_NO = (
+    "i", "he", "she", "it", "they", "this", "that", "there", "the", "both", "neither", "only", "as", "since",
+)  # fmt: skip
 """Words that tell the answer in "no they differ" from the determiner in "no source says"."""
 
 REFUSALS = (
