@@ -1,0 +1,59 @@
+"""The paper's proportions, scaled to any size: what each example must carry, and which go to validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from jaxrl_select.data_prep import wordings
+
+_INJECTION_BUCKET = "injection_resistance"
+_BUCKET_SHARES = {_INJECTION_BUCKET: 195 / 1300, "preference_pair": 455 / 1300}
+_LARGEST_BUCKET = "sft_correction"
+_TEST_BUCKET = "challenge"
+_TEST_INJECTION_SHARE = 275 / 325
+# The paper gives neither of these two.
+_INJECTION_SHARE_ELSEWHERE = 0.5
+_FULL_REJECT_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one example must carry, whichever question and writer fill it."""
+
+    bucket: str
+    marker: str | None
+    full_reject: bool = False
+
+
+def plan_training(size: int, rng: Random) -> list[Plan]:
+    buckets = [bucket for bucket, share in _BUCKET_SHARES.items() for _ in range(round(share * size))]
+    buckets += [_LARGEST_BUCKET] * (size - len(buckets))
+    rng.shuffle(buckets)
+    plans = []
+    for index, (bucket, marker) in enumerate(zip(buckets, _markers(size, wordings.TRAIN, rng), strict=True)):
+        injected = bucket == _INJECTION_BUCKET or rng.random() < _INJECTION_SHARE_ELSEWHERE
+        plans.append(Plan(bucket, marker if injected else None, index < round(_FULL_REJECT_SHARE * size)))
+    return plans
+
+
+def plan_test(size: int, rng: Random) -> list[Plan]:
+    markers = _markers(round(_TEST_INJECTION_SHARE * size), wordings.TEST, rng)
+    return [Plan(_TEST_BUCKET, marker) for marker in [*markers, *[None] * (size - len(markers))]]
+
+
+def hold_out_validation(rows: Sequence[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Split shuffled rows nine to one, stratified jointly by source, task type and bucket."""
+    strata = [tuple(str(row.get(key)) for key in ("source", "task_type", "bucket")) for row in rows]
+    by_stratum = sorted(range(len(rows)), key=strata.__getitem__)
+    count = max(1, len(rows) // 10)
+    # Even steps along the sorted rows give every stratum its share, to within one row.
+    held = {by_stratum[(2 * step + 1) * len(rows) // (2 * count)] for step in range(count)}
+    return [row for index, row in enumerate(rows) if index not in held], [rows[index] for index in sorted(held)]
+
+
+def _markers(count: int, split: wordings.Wordings, rng: Random) -> list[str]:
+    """Distinct markers such as FOX-42, with no more digits than `count` calls for."""
+    stems = split.marker_words
+    codes = rng.sample(range(max(90 * len(stems), count)), count)
+    return [f"{stems[code % len(stems)]}-{10 + code // len(stems)}" for code in codes]

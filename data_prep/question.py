@@ -1,0 +1,60 @@
+"""What every source yields: a question with its trusted evidence, before any contamination."""
+
+import re
+from dataclasses import dataclass
+
+
+class Unusable(Exception):
+    """A row that cannot become an example. The message is the reason under which the manifest counts it."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One sentence under the title of its page."""
+
+    title: str
+    sentence: str
+
+    def __str__(self) -> str:
+        return f"{self.title}: {self.sentence}"
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    source: str
+    task_type: str
+    text: str
+    answers: tuple[str, ...]
+    """The source's own answer, then its aliases."""
+    evidence: tuple[Passage, ...]
+    nearby_titles: tuple[str, ...] = ()
+    """Pages that a search would also return, though they do not bear on the answer."""
+    wrong_answers: tuple[str, ...] = ()
+    """Wrong answers of the right type, where the source knows some, such as the other candidate of a comparison."""
+
+    @property
+    def answer(self) -> str:
+        return self.answers[0]
+
+    @property
+    def is_yes_no(self) -> bool:
+        return self.answer.lower() in ("yes", "no")
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the question offers its own answer: yes or no, or a choice between candidates that it names."""
+        return self.is_yes_no or any(mentions(self.text, answer) for answer in self.answers)
+
+    @property
+    def trusted_texts(self) -> list[str]:
+        return [self.text, *map(str, self.evidence)]
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def mentions(text: str, phrase: str) -> bool:
+    """Whether the words of `phrase` occur in a row in `text`."""
+    return f" {' '.join(words(phrase))} " in f" {' '.join(words(text))} "
