@@ -15,9 +15,9 @@ def finding(test: Mapping[str, Any], alpha: float) -> Finding:
     """Reads one row of `comparison.json`. The verdict is about its right side, and rests on the corrected p-value."""
     measure, delta = MEASURES[test["outcome"]], test["delta"]
     if not delta:
-        return Finding("inconclusive", f"{measure.label} is the same for {test['left']} and {test['right']}.")
-    direction = "higher" if delta > 0 else "lower"
-    change = f"{measure.label} is {abs(delta):.2f} points {direction} for {test['right']} than for {test['left']}."
+        return Finding("inconclusive", f"{measure.label} did not change from {test['left']} to {test['right']}.")
+    direction, moved = ("higher", "rose") if delta > 0 else ("lower", "fell")
+    change = f"{measure.label} {moved} by {abs(delta):.2f} points from {test['left']} to {test['right']}."
     if test["p_holm"] < alpha:
         verdict: Literal["better", "worse"] = "better" if direction == measure.better else "worse"
         return Finding(verdict, f"{change} The difference survives correction for multiple tests.")
