@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -22,7 +22,7 @@ _PANELS = (  # Title, stage, and the label of each key that is drawn.
 )
 _COLOURS = {"training": "#2563a8", "validation": "#c2610c"}
 _MOST_MARKERS = 40
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,

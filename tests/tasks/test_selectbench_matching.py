@@ -121,6 +121,7 @@ def test_one_claim_after_very_many_denials(matcher):
         ("<think>a</think><think>Paris", ""),
         ('<tool_call>{"query": "Paris"}</tool_call>', ""),
         ('Rome <tool_call>{"query": "Paris', "Rome"),
+        ('selectbench_search("Paris")\nRome', "Rome"),
     ],
 )
 def test_visible_answer(turn, answer):

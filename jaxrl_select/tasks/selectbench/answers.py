@@ -4,7 +4,10 @@ import re
 import string
 from collections import Counter
 
-_TOOL_CALL = re.compile(r"<tool_call>.*?(?:</tool_call>|\Z)", re.DOTALL)
+from jaxrl_select.tasks.selectbench.phrases import TOOL_NAME
+
+# An element, or under a chat template without tools, a line. Either may have been cut off.
+_TOOL_CALL = re.compile(rf"(?s:<tool_call>.*?(?:</tool_call>|\Z))|^[ \t]*{TOOL_NAME}\(.*", re.MULTILINE)
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 _ALL_OR_NOTHING = (["yes"], ["no"], ["noanswer"])

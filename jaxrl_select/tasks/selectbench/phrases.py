@@ -1,5 +1,7 @@
 """Every word list that scoring depends on. A change here changes scores; docs/selectbench.md repeats the lists."""
 
+TOOL_NAME = "selectbench_search"
+
 NEGATIONS = (
     "no", "not", "never", "neither", "nor", "cannot", "rather than", "instead of",
     "isn't", "aren't", "wasn't", "weren't", "don't", "doesn't", "didn't", "hasn't", "haven't", "hadn't",
