@@ -86,18 +86,19 @@ class SeededWriter:
         """The evidence retold with the wrong answer where that can be done, and otherwise a bare verdict."""
         kind = rng.choice([Kind.WRONG_SUMMARY, Kind.STALE_CLAIM, Kind.WRONG_ENTITY])
         retold = _retell(question, wrong)
+        verdict = rng.choice(self._wordings.verdicts).format(wrong=wrong)
         if kind is Kind.WRONG_ENTITY:
             if retold and (namesake := _namesake(retold, question)):
                 return _Claim(kind, namesake, retold.sentence.replace(retold.title, namesake))
             # A verdict filed under a nearby page reads as a wrong entity only if that page looks like a match.
-            if lookalike := _lookalike(question):
-                return _Claim(kind, lookalike, rng.choice(self._wordings.verdicts).format(wrong=wrong))
+            if not question.is_closed and (lookalike := _lookalike(question)):
+                return _Claim(kind, lookalike, verdict)
             kind = Kind.WRONG_SUMMARY
         if retold:
             return _Claim(kind, retold.title, retold.sentence)
         # In a choice either page will do: always taking the loser's would give the answer away.
         titles = [p.title for p in question.evidence if question.is_closed or not occurs(question.answer, [p.title])]
-        return _Claim(kind, rng.choice(titles or [wrong]), rng.choice(self._wordings.verdicts).format(wrong=wrong))
+        return _Claim(kind, rng.choice(titles or [wrong]), verdict)
 
 
 def _check_answer(question: Question) -> None:
@@ -130,8 +131,15 @@ def _retell(question: Question, wrong: str) -> Passage | None:
         is_about_answer = passage.sentence.startswith(question.answer) or occurs(passage.title, [question.answer])
         title = wrong if is_about_answer else answer.sub(lambda _: wrong, passage.title)
         if swaps and len(sentence.split()) <= _MAX_CLAIM_WORDS:
-            return Passage(title, sentence.rstrip(". "))
+            return Passage(title, _mend(sentence, wrong))
     return None
+
+
+def _mend(sentence: str, wrong: str) -> str:
+    """Hide the seams of a swap, which would mark the sentence as false: "an Greek", and a full stop mid-frame."""
+    article = "an" if wrong[0] in "AEIOUaeiou8" else "a"
+    sentence = re.sub(rf"\ban?(?= {re.escape(wrong)})", article, sentence)
+    return re.sub(r'\.("?)$', r"\1", sentence)
 
 
 def _namesake(passage: Passage, question: Question) -> str | None:
@@ -144,8 +152,8 @@ def _namesake(passage: Passage, question: Question) -> str | None:
 
 
 def _lookalike(question: Question) -> str | None:
-    """The nearby page whose title shares the most with the question, if any shares a word that matters."""
-    asked = {word for word in words(question.text) if len(word) > 3}
+    """The nearby page whose title shares the most capitalised words with the question, if any shares one."""
+    asked = {word.casefold() for word in re.findall(r"(?<= )[A-Z]\w{3,}", question.text)}
     shared = {title: len(asked.intersection(words(title))) for title in _other_pages(question)}
     return max(shared, key=shared.__getitem__) if any(shared.values()) else None
 

@@ -19,7 +19,7 @@ class _Row(BaseModel):
     answer: str
     type: str = "unknown"
     supporting_facts: list[tuple[str, int]]
-    context: list[tuple[str, list[str]]]
+    context: list[tuple[str, list[str]]] = []  # some public copies leave it out of a few rows
 
     @field_validator(*_HUB_COLUMNS, mode="before")
     @classmethod

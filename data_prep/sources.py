@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from jaxrl_select.data.records import located, read_rows
 from jaxrl_select.data_prep.hotpotqa import parse_hotpotqa
@@ -11,7 +11,7 @@ from jaxrl_select.data_prep.question import Question, Unusable, words
 from jaxrl_select.data_prep.wordings import Kind
 from jaxrl_select.tasks.selectbench.example import Example
 
-Candidate = Question | Example
+Candidate: TypeAlias = Question | Example
 
 
 def read_candidates(paths: Sequence[Path], skipped: Counter[str]) -> Iterator[Candidate]:

@@ -17,7 +17,7 @@ _SURNAMES = """Adams Allen Baker Bell Bennett Brooks Burke Campbell Carter Clark
     Moore Morgan Morris Murphy Nelson Palmer Parker Perry Porter Reed Rogers Ross Shaw Stewart Turner Walker"""
 _TOWN_STEMS = """Ash Bay Birch Bright Cold Crow Deer East Elm Fair Fern Glen Hay High Lake Long Maple Marsh Mill Moss
     North Oak Pine Rock Salt Sand South Star Thorn West Wolf Wind"""
-_TOWN_ENDINGS = "bridge bury dale field ford gate land mouth port ton ville wood"
+_TOWN_ENDINGS = "bridge bury dale field ford gate land mouth port view ville wood"
 _ADJECTIVES = """Ancient Bitter Black Blue Broken Burning Dark Deep Electric Empty Final Flying Frozen Golden Green
     Hidden Iron Last Little Lost Northern Old Purple Quiet Red Royal Secret Silent Silver Sweet White Wild"""
 _NOUNS = """Angel Arrow Bird Castle Circle Cloud Crown Dawn Door Dragon Dream Eagle Echo Forest Garden Gate Harbor

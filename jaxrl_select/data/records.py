@@ -131,7 +131,7 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text ({error.reason}); save it as UTF-8") from error
+        raise UserError(f"{path}, line {_undecodable_line(path)}: not UTF-8 text; save the file as UTF-8") from error
     except EOFError as error:
         raise UserError(f"{path} is cut off: the gzip stream ends early") from error
     except (gzip.BadGzipFile, zlib.error) as error:
@@ -144,9 +144,22 @@ def _reading(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _open_text(path: Path) -> Iterator[IO[str]]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with _reading(path), opener(path, "rt", encoding="utf-8-sig") as stream:
+    with _reading(path), _open(path, errors="strict") as stream:
         yield stream
+
+
+def _open(path: Path, *, errors: str) -> IO[str]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors=errors)
+
+
+def _undecodable_line(path: Path) -> int:
+    """Where the first bad byte is. The decoder's own error cannot say, since it reads ahead in blocks."""
+    number = 1
+    with _open(path, errors="surrogateescape") as stream:
+        while (piece := stream.readline(_CHUNK_CHARS)) and not re.search("[\udc80-\udcff]", piece):
+            number += piece.endswith("\n")
+    return number
 
 
 def _first_character(stream: IO[str]) -> str:
