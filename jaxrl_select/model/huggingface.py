@@ -1,0 +1,176 @@
+"""Hugging Face folders: finding one, loading its weights straight into shards, and writing one."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import safetensors.numpy
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from safetensors import SafetensorError, safe_open
+
+from jaxrl_select.data.folders import new_folder
+from jaxrl_select.data.records import read_json, write_json
+from jaxrl_select.errors import UserError
+from jaxrl_select.model.config import ModelConfig, from_hugging_face
+from jaxrl_select.model.params import EMBEDDING, UNEMBEDDING, Params, Spec, from_slices, specs
+
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_COMPANIONS = ("*token*.json", "*token*.model", "*processor*.json", "chat_template.*", "vocab.json", "merges.txt")
+_COMPANIONS += ("generation_config.json", "LICENSE")
+_FLOATS = {"F32": "float32", "BF16": "bfloat16", "F16": "float16"}
+_WRAPPED, _PLAIN = "model.language_model.", "model."
+
+
+def locate(model: str | Path, revision: str | None = None) -> Path:
+    """The folder of a model given by path or hub name. Downloads no pickle and no code."""
+    if Path(model).is_dir():
+        if revision:
+            raise UserError(f"{model} is a folder, so it has no revision {revision!r}")
+        return Path(model)
+    from huggingface_hub import snapshot_download
+
+    patterns = ["config.json", "model*.safetensors", _INDEX, *_COMPANIONS]
+    try:
+        return Path(snapshot_download(str(model), revision=revision, allow_patterns=patterns))
+    except Exception as error:  # the hub's, the HTTP client's and the file system's errors share no base class
+        cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
+        raise UserError(f"model {str(model)!r} is not a folder and could not be fetched from the hub: {cause}") from error
+
+
+def read_config(folder: Path, dtype: str = "float32") -> ModelConfig:
+    path = folder / "config.json"
+    raw = read_json(path)
+    try:
+        return from_hugging_face(raw, dtype)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+
+
+def _names(config: ModelConfig, prefix: str) -> Params:
+    tree = specs(config)
+    return {
+        "embed": {name: prefix + name for name in tree["embed"]},
+        "layers": [{name: f"{prefix}layers.{i}.{name}" for name in group} for i, group in enumerate(tree["layers"])],
+        "head": {name: name if name == UNEMBEDDING else prefix + name for name in tree["head"]},
+    }
+
+
+def _by_name(names: Params, params: Params) -> dict[str, jax.Array]:
+    return dict(zip(jax.tree.leaves(names), jax.tree.leaves(params), strict=True))
+
+
+def tensor_names(config: ModelConfig, stored: Mapping[str, Any]) -> Params:
+    """The checkpoint's name for each parameter. Refuses a checkpoint with a tensor too few or one unexplained."""
+    names = _names(config, _WRAPPED if _WRAPPED + EMBEDDING in stored else _PLAIN)
+    used = set(jax.tree.leaves(names))
+    if missing := sorted(used - stored.keys()):
+        raise UserError(f"the checkpoint lacks {len(missing)} tensor(s) that its config needs, such as {missing[0]}")
+    if extra := sorted(name for name in stored.keys() - used - {UNEMBEDDING} if not is_frozen(name)):
+        raise UserError(f"the checkpoint has {len(extra)} tensor(s) that its config does not explain: {extra[0]}")
+    return names
+
+
+def is_frozen(name: str) -> bool:
+    """Whether a tensor is carried from load to export untouched: the vision tower, the MTP head, old RoPE tables."""
+    return name.startswith(("model.visual.", "mtp.")) or name.endswith("rotary_emb.inv_freq")
+
+
+def load_params(folder: Path, config: ModelConfig, mesh: Mesh) -> Params:
+    """Float32 parameters on the mesh."""
+    with _opened(folder) as files:
+        stored = _slices(files)
+
+        def load(spec: Spec, name: str) -> jax.Array:
+            shape, dtype = tuple(stored[name].get_shape()), stored[name].get_dtype()
+            if dtype not in _FLOATS:
+                raise UserError(f"{name} is stored as {dtype}; quantised weights are not supported")
+            if shape != spec.shape:
+                raise UserError(f"{name} has shape {shape}, where the config needs {spec.shape}")
+            return from_slices(spec, mesh, stored[name].__getitem__)
+
+        try:
+            return jax.tree.map(load, specs(config), tensor_names(config, stored))
+        except UserError as error:
+            raise UserError(f"{folder}: {error}") from error
+
+
+def export(config: ModelConfig, params: Params, source: Path, out: Path) -> None:
+    """Writes `source` again with these parameters. The folder appears whole or not at all.
+
+    Tensors keep their stored dtype if that loses nothing. Trained ones are float32: most of a small update would
+    round away in bfloat16.
+    """
+    with _opened(source) as files, new_folder(out) as draft:
+        stored = _slices(files)
+        current = _by_name(tensor_names(config, stored), params)
+        if UNEMBEDDING in stored:
+            current.setdefault(UNEMBEDDING, params["embed"][EMBEDDING])
+        dtypes = {name: _FLOATS[stored[name].get_dtype()] for name in current}
+        widened = not all(_fits(_fetch(weight), dtypes[name]) for name, weight in current.items())
+
+        size = 0
+        for filename, file in files.items():
+            tensors = {
+                name: _fetch(current[name]).astype("float32" if widened else dtypes[name], copy=False)
+                if name in current
+                else file.get_tensor(name)
+                for name in file.keys()  # noqa: SIM118 (not a dict)
+            }
+            size += sum(tensor.nbytes for tensor in tensors.values())
+            safetensors.numpy.save_file(tensors, draft / filename, metadata={"format": "pt"})
+        if list(files) != [_WEIGHTS]:
+            write_json(draft / _INDEX, {**read_json(source / _INDEX), "metadata": {"total_size": size}})
+        raw = read_json(source / "config.json")
+        write_json(draft / "config.json", _in_float32(raw) if widened else raw)
+        for path in {path for pattern in _COMPANIONS for path in source.glob(pattern)}:
+            shutil.copyfile(path, draft / path.name)
+
+
+def write_new(config: ModelConfig, params: Params, folder: Path) -> None:
+    """Writes the weights of a model that has no source checkpoint."""
+    tensors = jax.tree.map(_fetch, _by_name(_names(config, _PLAIN), params))
+    safetensors.numpy.save_file(tensors, folder / _WEIGHTS, metadata={"format": "pt"})
+
+
+def weight_files(folder: Path) -> list[Path]:
+    if (folder / _WEIGHTS).exists():
+        return [folder / _WEIGHTS]
+    if not (folder / _INDEX).exists():
+        raise UserError(f"{folder} has no {_WEIGHTS} or {_INDEX}; pickled weights are never loaded")
+    # Only the name counts, so that an index cannot lead a read or an export out of its folder.
+    return [folder / Path(name).name for name in sorted(set(read_json(folder / _INDEX)["weight_map"].values()))]
+
+
+@contextlib.contextmanager
+def _opened(folder: Path) -> Iterator[dict[str, Any]]:
+    with contextlib.ExitStack() as stack:
+        files = {}
+        for path in weight_files(folder):
+            try:
+                files[path.name] = stack.enter_context(safe_open(path, framework="numpy"))
+            except (SafetensorError, OSError) as error:
+                raise UserError(f"{path} is missing, cut off or damaged: {error}") from error
+        yield files
+
+
+def _slices(files: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: file.get_slice(name) for file in files.values() for name in file.keys()}  # noqa: SIM118
+
+
+def _fetch(weight: jax.Array) -> np.ndarray:
+    assert isinstance(weight.sharding, NamedSharding)
+    return np.ascontiguousarray(jax.device_put(weight, NamedSharding(weight.sharding.mesh, PartitionSpec())))
+
+
+def _fits(values: np.ndarray, dtype: str) -> bool:
+    return np.array_equal(values.astype(dtype).astype(np.float32), values)
+
+
+def _in_float32(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """The config with float32 as the dtype that transformers loads by default."""
+    changed = {key: value for key, value in raw.items() if key != "torch_dtype"} | {"dtype": "float32"}
+    return changed | {"text_config": _in_float32(raw["text_config"])} if "text_config" in raw else changed

@@ -1,0 +1,37 @@
+"""The small operations that all layers share."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+
+from jaxrl_select.model.params import Weights
+
+_FEW_ROWS = 64
+
+
+def contract(subscripts: str, a: jax.Array, b: jax.Array) -> jax.Array:
+    """An einsum that sums in float32, and never rounds float32 operands to an accelerator's shorter format."""
+    return jnp.einsum(subscripts, a, b, precision="highest", preferred_element_type=jnp.float32)
+
+
+def project(x: jax.Array, matrix: jax.Array) -> jax.Array:
+    """[..., inputs] times the transpose of [outputs, inputs], in the dtype of `x`, giving float32."""
+    matrix = matrix.astype(x.dtype)
+    if jax.default_backend() != "cpu" or math.prod(x.shape[:-1]) > _FEW_ROWS:
+        return contract("...i,oi->...o", x, matrix)
+    # A CPU repacks the right operand of each product, so with few rows the weights go on the left. The barriers keep
+    # XLA from folding the transposes away again.
+    columns = jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]).T)
+    return jax.lax.optimization_barrier(contract("oi,ir->or", matrix, columns)).T.reshape(*x.shape[:-1], -1)
+
+
+def linear(weights: Weights, name: str, x: jax.Array) -> jax.Array:
+    y = project(x, weights[f"{name}.weight"])
+    bias = weights.get(f"{name}.bias")
+    return (y if bias is None else y + bias).astype(x.dtype)
+
+
+def rms_norm(x: jax.Array, scale: jax.Array, eps: float) -> jax.Array:
+    wide = x.astype(jnp.float32)
+    return (wide * jax.lax.rsqrt(jnp.mean(wide * wide, axis=-1, keepdims=True) + eps) * scale).astype(x.dtype)

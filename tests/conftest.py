@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Set before JAX starts: sharding tests need several devices, and all others use the first.
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_NUM_CPU_DEVICES"] = "8"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("JAXRL_SELECT_TEST_DATA")
+    if not folder:
+        pytest.skip("JAXRL_SELECT_TEST_DATA is not set")
+    return Path(folder)
