@@ -16,7 +16,10 @@ def new_folder(path: Path) -> Iterator[Path]:
         raise UserError(f"{path} exists already; choose another folder or remove it")
     draft = path.with_name(f".{path.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)  # left by a killed process
-    draft.mkdir(parents=True)
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise UserError(f"{path} cannot be created: {error.strerror}") from error
     try:
         yield draft
         draft.rename(path)

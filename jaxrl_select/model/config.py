@@ -50,23 +50,30 @@ class ModelConfig:
     dtype: str  # of matrix products and activations; weights keep their own
 
 
+def check_dtype(dtype: str) -> None:
+    if dtype not in DTYPES:
+        raise UserError(f"dtype {dtype!r} is not supported; use one of {', '.join(DTYPES)}")
+
+
 def from_hugging_face(raw: Mapping[str, Any], dtype: str = "float32") -> ModelConfig:
     """Translates the contents of `config.json`, refusing by name what the decoder cannot honour."""
     from transformers import AutoConfig  # slow to import, and it alone knows each family's defaults
 
-    if dtype not in DTYPES:
-        raise UserError(f"dtype {dtype!r} is not supported; use one of {', '.join(DTYPES)}")
+    check_dtype(dtype)
     _refuse_unsupported(raw)
     try:
         whole = AutoConfig.for_model(**raw)
     except Exception as error:  # transformers' validators share no base class
         raise UserError(f"transformers rejects this config: {' '.join(str(error).split())}") from error
     text = whole.get_text_config()
-    layers = tuple(getattr(text, "layer_types", None) or [ATTENTION] * text.num_hidden_layers)
-    if unknown := set(layers) - {ATTENTION, DELTANET}:
-        raise UserError(f"layer type {min(unknown)!r} is not supported")
-
+    _check_sizes(text)
     hybrid = text.model_type == "qwen3_5_text"
+    layers = tuple(getattr(text, "layer_types", None) or [ATTENTION] * text.num_hidden_layers)
+    if unknown := set(layers) - ({ATTENTION, DELTANET} if hybrid else {ATTENTION}):
+        raise UserError(f"layer type {min(unknown)!r} is not supported in {text.model_type}")
+    if not hybrid and text.rope_parameters.get("partial_rotary_factor", 1.0) != 1.0:
+        raise UserError(f"partial_rotary_factor is not supported in {text.model_type}")
+
     head_dim = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
     biased = {"q_proj", "k_proj", "v_proj"} if text.model_type == "qwen2" else set()
     if text.model_type != "qwen2" and text.attention_bias:
@@ -106,8 +113,24 @@ def _deltanet(text: Any) -> DeltaNetConfig:
     )
 
 
+def _check_sizes(text: Any) -> None:
+    for key, size in vars(text).items():
+        if key.endswith(("_size", "_dim", "_heads", "num_hidden_layers")) and isinstance(size, int) and size < 1:
+            raise UserError(f"{key} must be positive, not {size}")
+    grouped = {"num_attention_heads": "num_key_value_heads", "linear_num_value_heads": "linear_num_key_heads"}
+    for many, few in grouped.items():
+        if getattr(text, many, 1) % getattr(text, few, 1):
+            raise UserError(f"{many} ({getattr(text, many)}) must be a multiple of {few} ({getattr(text, few)})")
+
+
+def _object(value: Any, name: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise UserError(f"{name} must be a JSON object")
+    return value
+
+
 def _refuse_unsupported(raw: Mapping[str, Any]) -> None:
-    flat = {**raw, **(raw.get("text_config") or {})}
+    flat = {**_object(raw, "the config"), **_object(raw.get("text_config") or {}, "text_config")}
     for key in ("num_experts", "num_local_experts", "n_routed_experts"):
         if flat.get(key):
             raise UserError(f"mixture of experts is not supported ({key} is {flat[key]})")
@@ -119,7 +142,8 @@ def _refuse_unsupported(raw: Mapping[str, Any]) -> None:
         raise UserError(f"hidden_act {flat['hidden_act']!r} is not supported")
     if flat.get("attn_output_gate") is False:
         raise UserError("attn_output_gate = false is not supported")
-    rope = flat.get("rope_scaling") or flat.get("rope_parameters") or {}
+    key = "rope_scaling" if flat.get("rope_scaling") else "rope_parameters"
+    rope = _object(flat.get(key) or {}, key)
     if (kind := rope.get("rope_type", rope.get("type", "default"))) not in ("default", "linear", "llama3"):
         raise UserError(f"RoPE type {kind!r} is not supported; default, linear and llama3 are")
 

@@ -31,7 +31,12 @@ def forward(config: ModelConfig, params: Params, segments: Segments, past: State
 
 
 def step(
-    config: ModelConfig, params: Params, tokens: jax.Array, seating: Seating, prompts: list[KeyValues | None], own: State
+    config: ModelConfig,
+    params: Params,
+    tokens: jax.Array,
+    seating: Seating,
+    prompts: list[KeyValues | None],
+    own: State,
 ) -> tuple[jax.Array, State]:
     """Runs one token a slot, [S, 1]. `prompts` has the lanes of each attention layer. `own` is donated."""
     x, state = embed(config, params["embed"], tokens), []

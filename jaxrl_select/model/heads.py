@@ -68,7 +68,9 @@ def pick(values: jax.Array, tokens: jax.Array) -> jax.Array:
 
 
 def entropy(log_probabilities: jax.Array) -> jax.Array:
-    return -jnp.sum(jnp.exp(log_probabilities) * log_probabilities, axis=-1, where=log_probabilities > -jnp.inf)
+    # Mask before the product: 0 * inf at a cut token would turn the gradient into NaN.
+    finite = jnp.where(log_probabilities > -jnp.inf, log_probabilities, 0.0)
+    return -jnp.sum(jnp.exp(finite) * finite, axis=-1)
 
 
 def draw(log_probabilities: jax.Array, key: jax.Array) -> jax.Array:

@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from jaxrl_select.data.folders import new_folder
 from jaxrl_select.data.records import read_json, write_json
 from jaxrl_select.errors import UserError
-from jaxrl_select.model.config import ModelConfig, from_hugging_face
+from jaxrl_select.model.config import ModelConfig, check_dtype, from_hugging_face
 from jaxrl_select.model.params import EMBEDDING, UNEMBEDDING, Params, Spec, from_slices, specs
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
@@ -38,10 +38,11 @@ def locate(model: str | Path, revision: str | None = None) -> Path:
         return Path(snapshot_download(str(model), revision=revision, allow_patterns=patterns))
     except Exception as error:  # the hub's, the HTTP client's and the file system's errors share no base class
         cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
-        raise UserError(f"model {str(model)!r} is not a folder and could not be fetched from the hub: {cause}") from error
+        raise UserError(f"model '{model}' is not a folder and could not be fetched from the hub: {cause}") from error
 
 
 def read_config(folder: Path, dtype: str = "float32") -> ModelConfig:
+    check_dtype(dtype)
     path = folder / "config.json"
     raw = read_json(path)
     try:
@@ -93,9 +94,18 @@ def load_params(folder: Path, config: ModelConfig, mesh: Mesh) -> Params:
             return from_slices(spec, mesh, stored[name].__getitem__)
 
         try:
-            return jax.tree.map(load, specs(config), tensor_names(config, stored))
+            names = tensor_names(config, stored)
+            if config.tied_embeddings and UNEMBEDDING in stored:
+                _check_tied(stored[names["embed"][EMBEDDING]], stored[UNEMBEDDING])
+            return jax.tree.map(load, specs(config), names)
         except UserError as error:
             raise UserError(f"{folder}: {error}") from error
+
+
+def _check_tied(table: Any, head: Any) -> None:
+    """A stored head that is no copy of the embedding would be ignored here and overwritten by an export."""
+    if head.get_dtype() != table.get_dtype() or (head.get_dtype() in _FLOATS and not np.array_equal(head[:], table[:])):
+        raise UserError(f"{UNEMBEDDING} differs from the embedding; set tie_word_embeddings to false to use it")
 
 
 def export(config: ModelConfig, params: Params, source: Path, out: Path) -> None:
@@ -121,7 +131,7 @@ def export(config: ModelConfig, params: Params, source: Path, out: Path) -> None
                 for name in file.keys()  # noqa: SIM118 (not a dict)
             }
             size += sum(tensor.nbytes for tensor in tensors.values())
-            safetensors.numpy.save_file(tensors, draft / filename, metadata={"format": "pt"})
+            _save(tensors, draft / filename)
         if list(files) != [_WEIGHTS]:
             write_json(draft / _INDEX, {**read_json(source / _INDEX), "metadata": {"total_size": size}})
         raw = read_json(source / "config.json")
@@ -133,7 +143,15 @@ def export(config: ModelConfig, params: Params, source: Path, out: Path) -> None
 def write_new(config: ModelConfig, params: Params, folder: Path) -> None:
     """Writes the weights of a model that has no source checkpoint."""
     tensors = jax.tree.map(_fetch, _by_name(_names(config, _PLAIN), params))
-    safetensors.numpy.save_file(tensors, folder / _WEIGHTS, metadata={"format": "pt"})
+    _save(tensors, folder / _WEIGHTS)
+
+
+def _save(tensors: dict[str, np.ndarray], path: Path) -> None:
+    # safetensors makes a file that only its owner can read, whatever the umask says.
+    path.touch()
+    mode = path.stat().st_mode
+    safetensors.numpy.save_file(tensors, path, metadata={"format": "pt"})
+    path.chmod(mode)
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -141,8 +159,11 @@ def weight_files(folder: Path) -> list[Path]:
         return [folder / _WEIGHTS]
     if not (folder / _INDEX).exists():
         raise UserError(f"{folder} has no {_WEIGHTS} or {_INDEX}; pickled weights are never loaded")
-    # Only the name counts, so that an index cannot lead a read or an export out of its folder.
-    return [folder / Path(name).name for name in sorted(set(read_json(folder / _INDEX)["weight_map"].values()))]
+    match read_json(folder / _INDEX):
+        # Bare names only, so that an index cannot lead a read or an export out of its folder.
+        case {"weight_map": dict(where)} if all(isinstance(n, str) and Path(n).name == n for n in where.values()):
+            return [folder / name for name in sorted(set(where.values()))]
+    raise UserError(f"{folder / _INDEX} needs a weight_map from tensors to the names of files beside it")
 
 
 @contextlib.contextmanager
