@@ -13,7 +13,7 @@ from jaxrl_select import sharding
 from jaxrl_select.chat.tokenizer import load_tokenizer
 from jaxrl_select.engine import scoring
 from jaxrl_select.engine.sampler import Completion, Request, Sampler
-from jaxrl_select.engine.settings import EngineSettings
+from jaxrl_select.engine.settings import EngineSettings, token_array
 from jaxrl_select.errors import UserError
 from jaxrl_select.model import huggingface
 from jaxrl_select.model.config import ModelConfig
@@ -36,7 +36,8 @@ class Model:
 
     def logprobs(self, sequences: Sequence[Sequence[int]]) -> list[np.ndarray]:
         """For each list of token ids, the log-probability of every token but the first."""
-        readouts = [scoring.Readout.predicting(tokens, np.arange(len(tokens)) > 0) for tokens in sequences]
+        arrays = [token_array(self.config, tokens, f"sequence {i}").tolist() for i, tokens in enumerate(sequences)]
+        readouts = [scoring.Readout.predicting(tokens, np.arange(len(tokens)) > 0) for tokens in arrays]
         return scoring.read(self.config, self.params, readouts, scoring.LogProbabilities(), self.settings)
 
     def generate(
@@ -58,6 +59,8 @@ class Model:
         if n < 1 or seed < 0:
             raise UserError(f"n must be at least 1 and seed at least 0, not {n} and {seed}")
         sampling = Sampling(temperature, top_p, top_k)
+        # Checked here as well, so that an error numbers the prompt and not one of its n requests.
+        prompts = [token_array(self.config, p, f"prompt {i}", max_new_tokens).tolist() for i, p in enumerate(prompts)]
         requests = [Request(p, max_new_tokens, (seed, i, j)) for i, p in enumerate(prompts) for j in range(n)]
         done = self.sampler().generate(requests, sampling, self._stop_ids() if stop_ids is None else stop_ids)
         return [done[i : i + n] for i in range(0, len(done), n)]

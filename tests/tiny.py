@@ -1,6 +1,7 @@
 """Tiny models with random weights, built without PyTorch or a download."""
 
 import functools
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -54,4 +55,4 @@ def tiny_model(family, *, mesh=(1, 1, 1), dtype="float32", seed=0, **settings):
         return params.from_slices(spec, sharding.make_mesh(*mesh), values.__getitem__)
 
     weights = jax.tree.map_with_path(draw, params.specs(config))
-    return Model(config, weights, None, EngineSettings.for_platform(**settings))
+    return Model(config, weights, Path(__file__).parent, EngineSettings.for_platform(**settings))

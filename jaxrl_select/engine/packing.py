@@ -110,7 +110,8 @@ def _plan(sequences: Sequence[np.ndarray], members: Sequence[int], start: int, t
     while pending:
         first, last = pending.pop()
         subtree = members[first:last]
-        size = int(_new_tokens(sequences, subtree, shared[first:last], start, align).sum())
+        room = _new_tokens(sequences, subtree, shared[first:last], start, align)
+        size = int(room.sum())
         if size <= tokens or len(subtree) == 1:
             if not leaves or leaves[-1].size + size > tokens:
                 leaves.append(_Row(start=start))
@@ -118,12 +119,16 @@ def _plan(sequences: Sequence[np.ndarray], members: Sequence[int], start: int, t
             leaves[-1].size += size
             continue
         fork = int(shared[first + 1 : last].min())
-        repeats = min(len(subtree), -(-size // tokens)) - 1
+        cuts = 1 + np.flatnonzero(shared[first + 1 : last] == fork)
+        # A branch too large for a row counts as one, since it can share the root under a fork of its own. Otherwise a
+        # long trunk with a twig at every token would get a level, and a pass, for each.
+        branches = np.add.reduceat(room, np.r_[0, cuts])
+        branches[1:] += fork - start
+        repeats = -(-int(np.minimum(branches, tokens).sum()) // tokens) - 1
         if (fork - start) * repeats >= WORTH_A_PASS:
             roots.append(_Row(subtree, start, fork, fork - start, _plan(sequences, subtree, fork, tokens, align)))
         else:
-            cuts = first + 1 + np.flatnonzero(shared[first + 1 : last] == fork)
-            pending += reversed(list(itertools.pairwise([first, *cuts, last])))
+            pending += reversed(list(itertools.pairwise([first, *(first + cuts), last])))
     # Devices work in step, so each takes its rows in the same order of size.
     return sorted(roots, key=lambda row: -row.size) + sorted(leaves, key=lambda row: -row.size)
 

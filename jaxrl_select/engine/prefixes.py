@@ -1,5 +1,6 @@
 """The states of token sequences already read, each stored once, and the prefill that makes them."""
 
+import bisect
 import collections
 import functools
 import itertools
@@ -55,6 +56,7 @@ class PrefixCache:
         self._mesh = sharding.mesh_of(params)
         self._root = Prefix(b"", 0, None, empty_state(config, 1))
         self._held: collections.OrderedDict[bytes, Prefix] = collections.OrderedDict()
+        self._sorted = [b""]  # the root and the keys of `_held`
         self._bytes = 0
         self.tokens_read = 0
 
@@ -63,7 +65,7 @@ class PrefixCache:
 
     def fill(self, sequences: Sequence[np.ndarray], forks: Sequence[Sequence[int]]) -> list[Prefix]:
         """The state after each sequence, running only what is not held. States are also kept at each one's `forks`."""
-        reached = [self._longest(tokens.tobytes()) for tokens in sequences]
+        reached = [self._longest(tokens) for tokens in sequences]
         while True:
             spans: dict[bytes, tuple[Prefix, np.ndarray]] = {}
             goals = {}
@@ -89,9 +91,12 @@ class PrefixCache:
         self._touch(prefix)
         return prefix
 
-    def _longest(self, tokens: bytes) -> Prefix:
-        starts = [tokens] if tokens in self._held else filter(tokens.startswith, self._held)
-        prefix = self._held.get(max(starts, key=len, default=b""), self._root)
+    def _longest(self, tokens: np.ndarray) -> Prefix:
+        while tokens not in self:
+            # Every key that begins `tokens` also begins the last key that sorts before them.
+            before = self._sorted[bisect.bisect(self._sorted, tokens.tobytes()) - 1]
+            tokens = tokens[: packing.common_length(tokens, np.frombuffer(before, np.int32))]
+        prefix = self._held.get(tokens.tobytes(), self._root)
         self._touch(prefix)
         return prefix
 
@@ -100,10 +105,13 @@ class PrefixCache:
         for each in reversed(prefix.lineage()[1:]):
             if each.tokens not in self._held:
                 self._held[each.tokens] = each
+                bisect.insort(self._sorted, each.tokens)
                 self._bytes += _size(each)
             self._held.move_to_end(each.tokens)
         while self._bytes > self._settings.cache_gib * 2**30:
-            self._bytes -= _size(self._held.popitem(last=False)[1])
+            tokens, dropped = self._held.popitem(last=False)
+            del self._sorted[bisect.bisect_left(self._sorted, tokens)]
+            self._bytes -= _size(dropped)
 
     def _run(self, spans: list[tuple[Prefix, np.ndarray]]) -> dict[bytes, Prefix]:
         """Runs spans after their parents, those of a like length side by side."""

@@ -57,8 +57,9 @@ class Sampler:
     def generate(self, requests: Sequence[Request], sampling: Sampling, stop_ids: Iterable[int]) -> list[Completion]:
         if not requests:
             return []
-        if (least := min(request.max_new_tokens for request in requests)) < 1:
-            raise UserError(f"max_new_tokens must be at least 1, not {least}")
+        for request in requests:
+            if not isinstance(request.max_new_tokens, int | np.integer) or request.max_new_tokens < 1:
+                raise UserError(f"max_new_tokens must be an integer of at least 1, not {request.max_new_tokens!r}")
         with jax.set_mesh(self.mesh):
             return _Generation(self, requests, decoding.Rule(sampling, tuple(sorted(set(stop_ids))))).run()
 

@@ -11,6 +11,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Sharding
+from jax.typing import DTypeLike
 from numpy.typing import ArrayLike
 
 from jaxrl_select import sharding
@@ -20,7 +22,7 @@ from jaxrl_select.engine.settings import EngineSettings, bucket, token_array
 from jaxrl_select.model import decoder, heads
 from jaxrl_select.model.config import ModelConfig
 from jaxrl_select.model.params import EMBEDDING, Params
-from jaxrl_select.model.state import BLOCK, Segments, State, empty_state, extend
+from jaxrl_select.model.state import BLOCK, KeyValues, Segments, State, empty_state, extend
 
 Data = Mapping[str, jax.Array]
 """Arrays of [B, R]: the readouts' own, and `mask`, which is False on padding."""
@@ -52,7 +54,7 @@ class Readout:
 class LogProbabilities:
     """The `Reader` of each `target`'s log-probability under a sampling rule."""
 
-    sampling: heads.Sampling = heads.Sampling()
+    sampling: heads.Sampling = field(default_factory=heads.Sampling)
 
     def __call__(self, config: ModelConfig, params: Params, hidden: jax.Array, data: Data) -> jax.Array:
         return heads.pick(self.policy(config, params, hidden, data), data["target"])
@@ -98,8 +100,8 @@ def gradient(
         total = _Backpropagation(job, params, loss)
         for pack in job.packs:
             total.visit(pack, empty_state(config, job.rows))
-    figures = jax.device_get(total.figures)
-    return total.grads, {name: sum(float(piece[name]) for piece in figures) for name in (figures or [{}])[0]}
+    figures = jax.device_get(total.figures) or [{"loss": 0.0}]
+    return total.grads, {name: sum(float(piece[name]) for piece in figures) for name in figures[0]}
 
 
 class _Job:
@@ -150,6 +152,7 @@ class _Backpropagation:
 
     A pack runs forward, its children add up the cotangent of the state that it handed them, and it runs backward once.
     Only the packs on one path are ever in memory, and each layer's gradient is added as soon as it is made.
+    Sums are float32: one in bfloat16 stops growing after a few hundred terms.
     """
 
     def __init__(self, job: _Job, params: Params, loss: Loss):
@@ -177,40 +180,54 @@ class _Backpropagation:
         return d_past
 
     def _through_head(self, pack: Pack, hidden: jax.Array) -> jax.Array:
-        d_hidden = _zeros_like(hidden)
+        d_hidden = _zeros_like(hidden, jnp.float32)
         for _, at, data in self.job.pieces(pack):
             weights, grads = heads.head_weights(self.params), heads.head_weights(self.grads)
-            grads, d_read, figures = _loss_step(self.job.config, self.loss, weights, grads, _gather(hidden, at), data)
+            grads, d_read, figures = _loss_step(
+                self.job.config, self.loss, _layout(grads), weights, grads, _gather(hidden, at), data
+            )
             d_hidden = _scatter(d_hidden, at, d_read)
             self.grads.update(grads)
             self.figures.append(figures)
-        return d_hidden
+        return d_hidden.astype(hidden.dtype)
 
     def _through_children(self, pack: Pack, segments: Segments, past: State, own: State) -> tuple[State, State]:
         if not pack.children:
             return _zeros_like((past, own))
         below, pullback = jax.vjp(functools.partial(_hand_down, pack, segments), past, own)
-        d_below = _zeros_like(below)
+        d_below = _zeros_like(below, jnp.float32)
         for child in pack.children:
             d_below = [_add(*pair) for pair in zip(d_below, self.visit(child, below), strict=True)]
-        return pullback(d_below)
+        return pullback(jax.tree.map(lambda d, x: d.astype(x.dtype), d_below, below))
 
 
 def _hand_down(pack: Pack, segments: Segments, past: State, own: State) -> State:
     """The past of a pack's children."""
     if not pack.children:
         return []
-    capacity = packing.past_length(max(int(child.segments.start.max()) for child in pack.children))
+    # A past never shrinks, even where the row that needed its room has no children here.
+    needed = packing.past_length(max(int(child.segments.start.max()) for child in pack.children))
+    capacity = max([needed, *(memory.keys.shape[2] for memory in past if isinstance(memory, KeyValues))])
     return [extend(before, after, segments.start, capacity) for before, after in zip(past, own, strict=True)]
 
 
-def _zeros_like(tree: Any) -> Any:
-    return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype, device=x.sharding), tree)
+def _zeros_like(tree: Any, dtype: DTypeLike | None = None) -> Any:
+    return jax.tree.map(lambda x: jnp.zeros(x.shape, dtype or x.dtype, device=x.sharding), tree)
 
 
-@functools.partial(jax.jit, donate_argnums=0)
+def _layout(tree: Any) -> tuple[Sharding, ...]:
+    return tuple(x.sharding for x in jax.tree.leaves(tree))
+
+
 def _add(total: Any, more: Any) -> Any:
-    return jax.tree.map(jnp.add, total, more)
+    return _add_in_layout(_layout(total), total, more)
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnames="total")
+def _add_in_layout(layout: tuple[Sharding, ...], total: Any, more: Any) -> Any:
+    """Left to itself, the compiler may lay a sum out like the addend, and a gradient then differs from its weight."""
+    shardings = jax.tree.unflatten(jax.tree.structure(total), layout)
+    return jax.lax.with_sharding_constraint(jax.tree.map(jnp.add, total, more), shardings)
 
 
 @functools.partial(jax.jit, donate_argnums=0)
@@ -225,7 +242,9 @@ def _gather(hidden: jax.Array, at: jax.Array) -> jax.Array:
 
 @functools.partial(jax.jit, donate_argnums=0)
 def _scatter(d_hidden: jax.Array, at: jax.Array, d_read: jax.Array) -> jax.Array:
-    return sharding.constrain(jax.vmap(lambda row, i, d: row.at[i].add(d))(d_hidden, at, d_read), "batch")
+    return sharding.constrain(
+        jax.vmap(lambda row, i, d: row.at[i].add(d.astype(row.dtype)))(d_hidden, at, d_read), "batch"
+    )
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -233,10 +252,16 @@ def _read(config: ModelConfig, reader: Reader, params: Params, hidden: jax.Array
     return sharding.constrain(reader(config, params, hidden, data))  # replicated, so that every host has it all
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnames="grads")
+@functools.partial(jax.jit, static_argnums=(0, 1, 2), donate_argnames="grads")
 def _loss_step(
-    config: ModelConfig, loss: Loss, params: Params, grads: Params, hidden: jax.Array, data: Data
+    config: ModelConfig,
+    loss: Loss,
+    layout: tuple[Sharding, ...],
+    params: Params,
+    grads: Params,
+    hidden: jax.Array,
+    data: Data,
 ) -> tuple[Params, jax.Array, dict[str, jax.Array]]:
     differentiate = jax.value_and_grad(functools.partial(loss, config), argnums=(0, 1), has_aux=True)
     (value, figures), (d_params, d_hidden) = differentiate(params, hidden, data)
-    return jax.tree.map(jnp.add, grads, d_params), d_hidden, {"loss": value, **figures}
+    return _add_in_layout(layout, grads, d_params), d_hidden, {"loss": value, **figures}

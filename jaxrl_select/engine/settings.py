@@ -55,7 +55,10 @@ def bucket(size: int, unit: int, per_octave: int = 2) -> int:
 
 def token_array(config: ModelConfig, tokens: Sequence[int], name: str, more: int = 0) -> np.ndarray:
     """Checks a sequence that is to grow by `more` tokens. A device would clamp a bad id without a word."""
-    array = np.asarray(tokens)
+    try:
+        array = np.asarray(tokens)
+    except ValueError:  # lists of unequal length
+        array = np.zeros(0)
     if array.ndim != 1 or not array.size or array.dtype.kind not in "iu":
         raise UserError(f"{name} must be a non-empty list of token ids")
     if (outside := array[(array < 0) | (array >= config.vocab_size)]).size:
