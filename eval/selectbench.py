@@ -33,7 +33,7 @@ def load_examples(data: Path, task: SelectBench, limit: int | None = None) -> li
     """The first `limit` examples of a file, or of a prepared folder's test split. Every row is checked."""
     if limit is not None and limit < 1:
         raise UserError(f"the limit must be at least 1, not {limit}")
-    return read_records(_test_file(data), task.example)[:limit]
+    return read_records(examples_file(data), task.example)[:limit]
 
 
 def evaluate(
@@ -70,7 +70,8 @@ def score(task: SelectBench, data: Path, responses: Path, out: Path) -> dict[str
     return produce(out, provenance, lambda: [_replied(task, example, replies[example.id]) for example in examples])
 
 
-def _test_file(data: Path) -> Path:
+def examples_file(data: Path) -> Path:
+    """The file itself, or the test split of a prepared folder."""
     return data / "test.jsonl" if data.is_dir() else data
 
 
@@ -80,7 +81,7 @@ def _setting(task: SelectBench, data: Path, examples: Sequence[Example]) -> dict
         "matcher": task.matcher,
         "length_free": task.length_free,
         "length_limit": task.length_limit,
-        "data_sha256": sha256(_test_file(data)),
+        "data_sha256": sha256(examples_file(data)),
         "examples": len(examples),
     }
 

@@ -1,0 +1,64 @@
+"""Every key and its default. Each experiment starts from this and sets what differs, `model` at the least."""
+
+import dataclasses
+
+from ml_collections import ConfigDict
+
+from jaxrl_select.tasks.selectbench import SelectBench
+
+
+def get_config() -> ConfigDict:
+    config = ConfigDict()
+    config.seed = 0  # of the data order, the sampling and a scratch model's weights
+    config.model = ""  # a hub name, a folder, or "scratch"
+    config.revision = ""  # on the hub
+    config.scratch = {}  # for "scratch": the contents of its config.json
+    config.dtype = "float32"  # of the computation, or "bfloat16"; weights and Adam's state are always float32
+
+    # "selectbench" or "FILE.py:CLASS", then its arguments: matcher, system_prompt, length_free, length_limit.
+    config.task = {"name": "selectbench", **dataclasses.asdict(SelectBench())}
+
+    config.data = {
+        "train": "",  # a path or glob of source files; with none, the built-in fictional world
+        "test": "",  # the same; with none, test questions are held out from `train`
+        "prepared": "",  # or else a folder that `prepare` made
+        "train_size": 1300,  # a tenth of these are validation
+        "test_size": 325,
+        "seed": 42,  # apart from `seed`, so that runs with different seeds share one test set
+    }
+    config.episode = {
+        "max_prompt_tokens": 768,  # before the first turn; a longer prompt is refused, never cut
+        "max_reply_tokens": 3072,  # the model's tokens over all turns; tool text does not count
+        "thinking": True,  # for chat templates that can turn reasoning off
+    }
+
+    adamw = {"weight_decay": 0.1, "max_grad_norm": 1.0}
+    # SFT on the task's demonstrations, for a model that cannot yet call a tool. `batch` counts conversations.
+    config.warm_start = {"steps": 0, "batch": 8, "learning_rate": 5e-5, "warmup_steps": 2, **adamw}
+    # With "dapo", `batch` counts kept groups; with "sft", conversations.
+    config.train = {"objective": "dapo", "steps": 130, "batch": 9, "learning_rate": 5e-7, "warmup_steps": 10, **adamw}
+    config.dapo = {
+        "group": 8,  # episodes for each prompt
+        "temperature": 1.0,
+        "top_p": 1.0,
+        "top_k": 0,  # 0 cuts nothing
+        "clip_low": 0.2,
+        "clip_high": 0.28,
+        "dual_clip": 10.0,
+        "dynamic_sampling": True,  # drop groups whose unshaped scores are all equal, and draw others
+        "max_rounds": 10,  # of drawing, after which the groups found so far are the batch
+        "updates_per_batch": 1,  # the clips act only from the second on
+    }
+
+    # The remaining keys may change when a run is resumed.
+    config.logging = {
+        "checkpoint_every": 10,  # steps; the last step is always saved
+        "keep_checkpoints": 2,
+        "validate_every": 10,  # steps, and before the first and after the last; 0 for never
+        "validation_examples": 130,  # at most
+        "rollout_groups": 2,  # written to rollouts/ at each step
+    }
+    config.mesh = {"data": -1, "fsdp": 1, "tensor": 1}  # -1 takes all remaining devices
+    # See `jaxrl_select.engine.settings.EngineSettings`. None is the platform's default.
+    config.engine = dict.fromkeys(("pack_tokens", "head_tokens", "remat", "slots", "burst", "cache_gib"))
+    return config

@@ -1,0 +1,95 @@
+"""A config, checked and typed. Nothing below this layer sees a ConfigDict."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from jaxrl_select.train.settings import DapoSettings, LoggingSettings, Settings, StageSettings
+
+SCRATCH = "scratch"
+"""The `model` that is made on the spot, from the `scratch` key."""
+
+
+class TaskSettings(Settings):
+    model_config = ConfigDict(extra="allow")  # the other keys are the task's own arguments
+
+    name: str
+
+
+class DataSettings(Settings):
+    train: str
+    test: str
+    prepared: str
+    train_size: int
+    test_size: int
+    seed: int
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.prepared and (self.train or self.test):
+            raise ValueError("give either data.prepared or data.train and data.test")
+        if self.test and not self.train:
+            raise ValueError("data.test needs data.train beside it")
+        return self
+
+
+class EpisodeSettings(Settings):
+    max_prompt_tokens: PositiveInt
+    max_reply_tokens: PositiveInt
+    thinking: bool
+
+
+class TrainSettings(StageSettings):
+    objective: Literal["dapo", "sft"]
+
+
+class MeshSettings(Settings):
+    data: int
+    fsdp: int
+    tensor: int
+
+
+class EngineChoices(Settings):
+    """`EngineSettings`, with None for the platform's default."""
+
+    pack_tokens: PositiveInt | None
+    head_tokens: PositiveInt | None
+    remat: bool | None
+    slots: PositiveInt | None
+    burst: PositiveInt | None
+    cache_gib: PositiveFloat | None
+
+
+class Experiment(Settings):
+    seed: NonNegativeInt
+    model: str
+    revision: str
+    scratch: dict[str, Any]
+    dtype: Literal["float32", "bfloat16"]
+    task: TaskSettings
+    data: DataSettings
+    episode: EpisodeSettings
+    warm_start: StageSettings
+    train: TrainSettings
+    dapo: DapoSettings
+    logging: LoggingSettings
+    mesh: MeshSettings
+    engine: EngineChoices
+
+    @model_validator(mode="after")
+    def _has_a_model(self) -> Self:
+        if not self.model:
+            raise ValueError("model is not set; give a hub name or a folder")
+        if self.model == SCRATCH and "vocab_size" not in self.scratch:
+            raise ValueError(f"model {SCRATCH!r} needs a Hugging Face config, with a vocab_size, under the scratch key")
+        return self
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value of a nested config, under its dotted key."""
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

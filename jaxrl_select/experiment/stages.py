@@ -1,0 +1,127 @@
+"""A config's stages, in order. Each leaves a finished mark on disk, so a second run does only what is left."""
+
+import shutil
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from jaxrl_select import sharding
+from jaxrl_select.data.records import located
+from jaxrl_select.engine.settings import EngineSettings
+from jaxrl_select.errors import UserError
+from jaxrl_select.eval.compare import compare
+from jaxrl_select.experiment import examples, scratch
+from jaxrl_select.experiment import workdir as names
+from jaxrl_select.experiment.evaluation import evaluate
+from jaxrl_select.experiment.loading import load_task
+from jaxrl_select.experiment.models import Runtime, Setup, inventory
+from jaxrl_select.experiment.settings import SCRATCH, Experiment
+from jaxrl_select.experiment.workdir import Workdir
+from jaxrl_select.model import huggingface, params
+from jaxrl_select.tasks.protocol import Task
+from jaxrl_select.tasks.selectbench import SelectBench
+from jaxrl_select.train import loop
+from jaxrl_select.train.checkpoints import Checkpoints
+from jaxrl_select.train.display import say
+from jaxrl_select.train.journal import METRICS
+from jaxrl_select.train.objective import Objective
+from jaxrl_select.train.policy_gradient import PolicyGradient
+from jaxrl_select.train.settings import StageSettings
+from jaxrl_select.train.supervised import Supervised
+
+
+def run(experiment: Experiment, folder: Path) -> dict[str, Any]:
+    """Prepares, warm-starts, evaluates, trains, evaluates again, and returns the comparison."""
+    work, task = Workdir(folder), load_task(experiment.task)
+    if not isinstance(task, SelectBench):
+        raise UserError(f"`run` evaluates on SelectBench, which {experiment.task.name} is not; use `train`")
+    with work.claimed(experiment):
+        stages = _Stages(experiment, work, task)
+        start = stages.warm_start()
+        stages.evaluate(start, names.BEFORE)
+        stages.evaluate(stages.train(start), names.AFTER)
+        return compare([work / names.BEFORE, work / names.AFTER], folder, metrics=work / METRICS)
+
+
+def train(experiment: Experiment, folder: Path) -> Path:
+    """`run` without the evaluations. Returns the exported model's folder."""
+    work, task = Workdir(folder), load_task(experiment.task)
+    with work.claimed(experiment):
+        stages = _Stages(experiment, work, task)
+        return stages.train(stages.warm_start())
+
+
+def export(folder: Path, out: Path) -> int:
+    """Writes the latest checkpoint of a work folder, finished or not, as a Hugging Face folder. Returns its step."""
+    work = Workdir(folder)
+    experiment = work.experiment()
+    with closing(Checkpoints(work / names.CHECKPOINTS)) as saved:
+        if saved.latest is None:
+            raise UserError(f"{folder} has no checkpoint yet")
+        at_hand = [path for path in (work / names.EXPORT, work / names.WARM_START / names.EXPORT) if path.exists()]
+        source = at_hand[0] if at_hand else _source(experiment, work)
+        config = huggingface.read_config(source)
+        huggingface.export(config, saved.read_params(params.abstract(config, sharding.make_mesh())), source, out)
+        return saved.latest
+
+
+def _source(experiment: Experiment, work: Workdir) -> Path:
+    if experiment.model == SCRATCH:
+        return work / names.SCRATCH_MODEL
+    return huggingface.locate(experiment.model, experiment.revision or None)
+
+
+class _Stages:
+    """Making one checks the config, the model and every example, before anything is compiled."""
+
+    def __init__(self, experiment: Experiment, work: Workdir, task: Task):
+        self.experiment, self.work, self.task = experiment, work, task
+        mesh = sharding.make_mesh(**experiment.mesh.model_dump())
+        runtime = Runtime(experiment.dtype, mesh, EngineSettings.for_platform(**experiment.engine.model_dump()))
+        self.examples = examples.gather(task, experiment.data, work / names.DATA)
+        self.source = _source(experiment, work)
+        if experiment.model == SCRATCH and not self.source.exists():
+            for place, row in self.examples.placed_rows():
+                with located(place):
+                    task.example(row)
+            scratch.make_model(experiment.scratch, task, self.examples.train, experiment.seed, self.source)
+        self.setup = Setup(self.source, task, experiment.episode, runtime)
+        self.setup.check(self.examples.placed_rows())
+        self.warming = self._objective("sft", experiment.warm_start) if experiment.warm_start.steps else None
+        self.objective = self._objective(experiment.train.objective, experiment.train)
+        work.begin({"model": inventory(self.source), "data": self.examples.digests()})
+
+    def warm_start(self) -> Path:
+        """The folder of the model that training starts from."""
+        if self.warming is None:
+            return self.source
+        home = self.work / names.WARM_START
+        warm = self._fit(names.WARM_START, self.warming, self.experiment.warm_start, self.source, home)
+        shutil.rmtree(home / names.CHECKPOINTS, ignore_errors=True)  # a warm start is never extended
+        return warm
+
+    def train(self, start: Path) -> Path:
+        return self._fit("train", self.objective, self.experiment.train, start, self.work.path)
+
+    def evaluate(self, model: Path, name: str) -> None:
+        assert self.examples.test is not None
+        say(f"{name}: greedy episodes on the test split")
+        evaluate(self.setup, model, self.examples.test, self.work / name)
+
+    def _objective(self, kind: str, settings: StageSettings) -> Objective:
+        experiment, rows = self.experiment, self.examples.train
+        held_out = self.examples.validation[: experiment.logging.validation_examples]
+        if kind == "sft":
+            # Another order than the policy's, which would otherwise begin on the very examples it was shown.
+            return Supervised(self.task, self.setup.chat, rows, held_out, size=settings.batch, seed=~experiment.seed)
+        return PolicyGradient(
+            self.task, self.setup.player, rows, held_out, experiment.dapo, size=settings.batch, seed=experiment.seed
+        )
+
+    def _fit(self, stage: str, objective: Objective, settings: StageSettings, start: Path, home: Path) -> Path:
+        out, saved = home / names.EXPORT, home / names.CHECKPOINTS
+        if not out.exists():
+            model, logging = self.setup.runtime.load(start), self.experiment.logging
+            loop.train(model, objective, settings, logging, stage=stage, logs=self.work.path, checkpoints=saved)
+            model.export(out)
+        return out

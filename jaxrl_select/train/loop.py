@@ -1,0 +1,72 @@
+"""The training loop. Run it again after any interruption, and it goes on as if there had been none."""
+
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from jaxrl_select.errors import UserError
+from jaxrl_select.handle import Model
+from jaxrl_select.train.checkpoints import Checkpoints
+from jaxrl_select.train.display import Display, say
+from jaxrl_select.train.journal import Journal
+from jaxrl_select.train.objective import Figures, Objective
+from jaxrl_select.train.settings import LoggingSettings, StageSettings
+from jaxrl_select.train.trainer import Trainer
+
+PATIENCE = 3
+"""Training stops after this many steps in a row without an update."""
+
+
+def train(
+    model: Model,
+    objective: Objective,
+    settings: StageSettings,
+    logging: LoggingSettings,
+    *,
+    stage: str,
+    logs: Path,
+    checkpoints: Path,
+) -> None:
+    """Trains `model` in place up to `settings.steps`, from the latest of `checkpoints` if there is one."""
+    trainer = Trainer.start(model, settings)
+    with ExitStack() as stack:
+        saved = stack.enter_context(closing(Checkpoints(checkpoints, logging.keep_checkpoints)))
+        if saved.latest is not None:
+            saved.restore(trainer)
+            say(f"{stage}: resuming after step {trainer.step}")
+        journal = stack.enter_context(closing(Journal(logs, stage, trainer.step + 1 if trainer.step else 0)))
+        display = stack.enter_context(closing(Display(stage, trainer.step, settings.steps)))
+
+        def due(every: int) -> bool:
+            return every > 0 and (trainer.step % every == 0 or trainer.step == settings.steps)
+
+        if trainer.step == 0 and due(logging.validate_every):
+            journal.write(0, figures := _validate(objective, model))
+            display.show(0, figures)
+
+        reason = "see metrics.jsonl"
+        while trainer.step < settings.steps:
+            batch, figures = trainer.advance(objective)
+            figures |= _validate(objective, model) if due(logging.validate_every) else {}
+            # Before the checkpoint, so that no step that is saved lacks its row.
+            journal.write(trainer.step, figures, batch.groups[: logging.rollout_groups])
+            display.show(trainer.step, figures)
+            if trainer.idle:
+                reason = batch.why_empty or "the gradient was not finite; try a lower learning rate, or float32"
+                say(f"{stage}: step {trainer.step} made no update: {reason}")
+            stuck = trainer.idle > 0 and trainer.idle % PATIENCE == 0 and trainer.step < settings.steps
+            if stuck or due(logging.checkpoint_every):
+                saved.save(trainer)
+            if stuck:
+                raise UserError(
+                    f"{stage} stopped at step {trainer.step}, after {trainer.idle} steps without an update: {reason}. "
+                    "The same command goes on from here, with fresh examples"
+                )
+    if settings.steps and not trainer.optimiser.updates:
+        raise UserError(f"none of the {settings.steps} step(s) of {stage} made an update: {reason}")
+
+
+def _validate(objective: Objective, model: Model) -> Figures:
+    start = time.perf_counter()
+    figures = {f"validation/{name}": value for name, value in objective.validate(model).items()}
+    return {**figures, "time/validation_s": time.perf_counter() - start}

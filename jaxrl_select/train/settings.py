@@ -1,0 +1,39 @@
+"""What training is told, checked on entry. The defaults and the meaning of each key are in `configs/base.py`."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class StageSettings(Settings):
+    steps: NonNegativeInt
+    batch: PositiveInt
+    learning_rate: PositiveFloat
+    warmup_steps: NonNegativeInt
+    weight_decay: NonNegativeFloat
+    max_grad_norm: PositiveFloat
+
+
+class DapoSettings(Settings):
+    group: Annotated[int, Field(ge=2)]
+    temperature: PositiveFloat
+    top_p: Annotated[float, Field(gt=0, le=1)]
+    top_k: NonNegativeInt
+    clip_low: Annotated[float, Field(ge=0, le=1)]
+    clip_high: NonNegativeFloat
+    dual_clip: Annotated[float, Field(gt=1)]
+    dynamic_sampling: bool
+    max_rounds: PositiveInt
+    updates_per_batch: PositiveInt
+
+
+class LoggingSettings(Settings):
+    checkpoint_every: PositiveInt
+    keep_checkpoints: PositiveInt
+    validate_every: NonNegativeInt
+    validation_examples: PositiveInt
+    rollout_groups: NonNegativeInt
