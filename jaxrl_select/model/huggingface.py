@@ -19,8 +19,8 @@ from jaxrl_select.model.config import ModelConfig, check_dtype, from_hugging_fac
 from jaxrl_select.model.params import EMBEDDING, UNEMBEDDING, Params, Spec, from_slices, specs
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
-_COMPANIONS = ("*token*.json", "*token*.model", "*processor*.json", "chat_template.*", "vocab.json", "merges.txt")
-_COMPANIONS += ("generation_config.json", "LICENSE")
+_TOKENIZER = ("*token*.json", "*token*.model", "chat_template.*", "vocab.json", "merges.txt")
+_COMPANIONS = (*_TOKENIZER, "*processor*.json", "generation_config.json", "LICENSE")
 _FLOATS = {"F32": "float32", "BF16": "bfloat16", "F16": "float16"}
 _WRAPPED, _PLAIN = "model.language_model.", "model."
 
