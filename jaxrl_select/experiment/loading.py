@@ -5,7 +5,6 @@ import difflib
 import functools
 import importlib
 import importlib.machinery
-import inspect
 import pkgutil
 import sys
 import traceback
@@ -50,10 +49,9 @@ def load_task(settings: TaskSettings) -> Task:
         raise UserError(f"task.name {settings.name!r} is neither selectbench nor FILE.py:CLASS with a file that exists")
     build, arguments = _from_file(Path(path), name) if path else SelectBench, settings.model_extra or {}
     try:
-        inspect.signature(build).bind(**arguments)
-    except TypeError as error:
-        raise UserError(f"the config's task keys do not fit {name}: {error}") from error
-    task = build(**arguments)
+        task = build(**arguments)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"the config's task keys ({', '.join(arguments)}) do not fit {name}: {error}") from error
     if missing := [member for member in _TASK_MEMBERS if not hasattr(task, member)]:
         raise UserError(f"the task {settings.name} lacks {', '.join(missing)}")
     return task

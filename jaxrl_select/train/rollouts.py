@@ -36,9 +36,9 @@ class Rollout:
     advantage: float
 
     def row(self) -> Row:
-        outcome = {"reward": self.reward.value, "score": self.reward.score} if self.reward else {}
         return {
-            **{name: float(outcome[name]) if outcome else None for name in ("reward", "score")},
+            "reward": float(self.reward.value) if self.reward else None,
+            "score": float(self.reward.score) if self.reward else None,
             "advantage": self.advantage,
             "generated_tokens": len(self.episode.logprobs),
             "transcript": self.episode.transcript,

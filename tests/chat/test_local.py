@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,8 +12,9 @@ from jaxrl_select.engine.sampler import Completion
 from jaxrl_select.engine.scoring import Readout
 from jaxrl_select.model.heads import Sampling
 from jaxrl_select.tasks.selectbench import SelectBench
+from jaxrl_select.tasks.selectbench.phrases import TOOL_NAME
 
-CALL = '<tool_call>\n{"name": "search", "arguments": {"query": "1984"}}\n</tool_call>'
+CALL = f"<tool_call>{json.dumps({'name': TOOL_NAME, 'arguments': {'query': '1984'}})}</tool_call>"
 TASK = SelectBench(length_free=100, length_limit=200)
 
 

@@ -44,7 +44,7 @@ def test_overrides_take_the_type_of_their_key():
         ("model", "", "model is not set"),
         ("data.test", "dev.json", "needs data.train"),
         ("task.matcher", "exact", "exact"),
-        ("task.length_free", "'long'", "length_free|not supported"),
+        ("task.length_free", "'long'", "do not fit selectbench"),
         ("task.name", "cseg", "neither selectbench nor"),
     ],
 )
