@@ -1,7 +1,7 @@
 """The compiled part of sampling: every slot runs its last token, draws the next, and notices when it is done."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -78,4 +78,4 @@ def _choose(config: ModelConfig, rule: Rule, params: Params, hidden: jax.Array, 
     drawn = constrain(jnp.where(seating.active, tokens, -1)[None]), constrain(heads.pick(policy, tokens)[None])
     length = seating.length + seating.active
     active = seating.active & (length < slots.limit) & ~jnp.isin(tokens, jnp.array(rule.stop_ids, jnp.int32))
-    return Slots(tokens[:, None], slots.keys, slots.limit, seating.replace(length=length, active=active)), drawn
+    return Slots(tokens[:, None], slots.keys, slots.limit, replace(seating, length=length, active=active)), drawn

@@ -43,7 +43,8 @@ class EngineSettings:
             if jax.default_backend() == "cpu"
             else {"pack_tokens": 4096, "head_tokens": 1024, "remat": True, "slots": 32, "burst": 8, "cache_gib": 8.0}
         )
-        return cls(**defaults | {name: value for name, value in chosen.items() if value is not None})
+        defaults.update({name: value for name, value in chosen.items() if value is not None})
+        return cls(**defaults)
 
 
 def bucket(size: int, unit: int, per_octave: int = 2) -> int:

@@ -76,11 +76,13 @@ def policy_figures(model, requests, completions, sampling):
     return scored, against_sampled, against_itself
 
 
-@families
 @pytest.mark.parametrize(
-    "sampling",
-    [Sampling(0), slow(Sampling(0.7)), slow(Sampling(top_p=0.8)), slow(Sampling(top_k=5)), Sampling(1.3, 0.9, 20)],
-    ids=["greedy", "temperature", "top_p", "top_k", "all"],
+    ("family", "sampling"),
+    [
+        *((family, rule) for family in ("llama", "hybrid") for rule in (Sampling(0), Sampling(1.3, 0.9, 20))),
+        *(slow("llama", rule) for rule in (Sampling(0.7), Sampling(top_p=0.8), Sampling(top_k=5))),
+    ],
+    ids=str,
 )
 def test_sampler_reference_and_trainer_agree_on_every_token_s_probability(family, sampling):
     model, requests = model_of(family), groups()

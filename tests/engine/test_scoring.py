@@ -90,7 +90,7 @@ def test_a_tree_hoisted_over_several_levels_equals_separate_runs(family, remat):
 @pytest.mark.slow
 @pytest.mark.parametrize("family", ["qwen2", "qwen3"])
 def test_biases_and_normalised_heads_equal_separate_runs(family):
-    check(family, levels(), pack_tokens=64)
+    check(family, [run(1, 20) + run(10 + a, 10) for a in range(4)], pack_tokens=64)
 
 
 @families
@@ -133,7 +133,8 @@ def test_a_short_past_can_grow_beside_another_device_s_long_one():
 @pytest.mark.slow
 @families
 def test_bfloat16_gives_float32_gradients_near_the_exact_ones(family):
-    model, readouts = tiny_model(family, dtype="bfloat16", pack_tokens=64, head_tokens=32), readouts_of(levels())
+    model = tiny_model(family, dtype="bfloat16", pack_tokens=64, head_tokens=32)
+    readouts = readouts_of([run(1, 51) + run(10 + a, 50 + a) for a in range(8)])
     grads, _ = scoring.gradient(model.config, model.params, readouts, weighted, model.settings)
     assert {grad.dtype for grad in jax.tree.leaves(grads)} == {np.dtype("float32")}
     assert 1e-4 < max(errors(grads, unshared.gradient(tiny_model(family), readouts)[1]).values()) < 0.1
