@@ -60,5 +60,5 @@ def get_config() -> ConfigDict:
     }
     config.mesh = {"data": -1, "fsdp": 1, "tensor": 1}  # -1 takes all remaining devices
     # See `jaxrl_select.engine.settings.EngineSettings`. None is the platform's default.
-    config.engine = dict.fromkeys(("pack_tokens", "head_tokens", "remat", "slots", "burst", "cache_gib"))
+    config.engine = dict.fromkeys(("pack_tokens", "pad_tokens", "head_tokens", "remat", "slots", "burst", "cache_gib"))
     return config

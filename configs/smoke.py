@@ -37,4 +37,5 @@ def get_config() -> ConfigDict:
     config.warm_start.update(steps=40, batch=4, learning_rate=1e-2)
     config.train.update(steps=3, batch=2, learning_rate=1e-4, warmup_steps=0)
     config.logging.update(checkpoint_every=1, validate_every=100, validation_examples=8)
+    config.engine.update(pack_tokens=256, pad_tokens=256)  # so small a model spends its time compiling
     return config

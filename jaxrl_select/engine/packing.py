@@ -45,7 +45,7 @@ class _Row:
     children: list["_Row"] = field(default_factory=list)
 
 
-def pack(sequences: Sequence[np.ndarray], *, rows: int, tokens: int, align: int) -> list[Pack]:
+def pack(sequences: Sequence[np.ndarray], *, rows: int, tokens: int, align: int, pad: int = BLOCK) -> list[Pack]:
     """Covers every position of every sequence once.
 
     Args:
@@ -53,12 +53,13 @@ def pack(sequences: Sequence[np.ndarray], *, rows: int, tokens: int, align: int)
         rows: Rows in a pack, one for each data-parallel device.
         tokens: The size to which rows are filled.
         align: A row forks only at multiples of this: 1, or `BLOCK` for a model with recurrent layers.
+        pad: A row's length is a multiple of this.
     """
     order = sort_order(sequences)
     work = np.cumsum(_new_tokens(sequences, order, _shared(sequences, order), 0, align))
     cuts = np.searchsorted(work, work[-1] * np.arange(1, rows) / rows, side="right") if order else [0] * (rows - 1)
     plans = [_plan(sequences, order[a:b], 0, tokens, align) for a, b in itertools.pairwise([0, *cuts, len(order)])]
-    return _side_by_side(sequences, plans, align)
+    return _side_by_side(sequences, plans, align, pad)
 
 
 def unforked(spans: Sequence[np.ndarray], starts: Sequence[int], length: int) -> Segments:
@@ -77,12 +78,13 @@ def common_length(a: np.ndarray, b: np.ndarray) -> int:
     return int(differences[0]) if differences.size else length
 
 
-def row_length(tokens: int) -> int:
-    return bucket(tokens, BLOCK, per_octave=4)
+def row_length(tokens: int, pad: int) -> int:
+    return bucket(tokens, pad, per_octave=4)
 
 
-def past_length(tokens: int) -> int:
-    return bucket(tokens, 128)
+def past_length(tokens: int, pad: int) -> int:
+    """Coarser than a row's, since a padded past costs only attention."""
+    return bucket(tokens, max(pad, 256))
 
 
 def _shared(sequences: Sequence[np.ndarray], members: Sequence[int]) -> np.ndarray:
@@ -133,17 +135,17 @@ def _plan(sequences: Sequence[np.ndarray], members: Sequence[int], start: int, t
     return sorted(roots, key=lambda row: -row.size) + sorted(leaves, key=lambda row: -row.size)
 
 
-def _side_by_side(sequences: Sequence[np.ndarray], plans: Sequence[Sequence[_Row]], align: int) -> list[Pack]:
+def _side_by_side(sequences: Sequence[np.ndarray], plans: Sequence[Sequence[_Row]], align: int, pad: int) -> list[Pack]:
     packs = []
     for rows in itertools.zip_longest(*plans, fillvalue=_Row()):
-        length = row_length(max(row.size for row in rows))
+        length = row_length(max(row.size for row in rows), pad)
         laid = [_lay_out([sequences[i][row.start : row.stop] for i in row.members], align, length) for row in rows]
         places = [
             [(member, row.start, path) for member, path in zip(row.members, paths, strict=True)]
             for row, (_, paths) in zip(rows, laid, strict=True)
         ]
         segments = _stack([arrays for arrays, _ in laid], [row.start for row in rows])
-        packs.append(Pack(segments, places, _side_by_side(sequences, [row.children for row in rows], align)))
+        packs.append(Pack(segments, places, _side_by_side(sequences, [row.children for row in rows], align, pad)))
     return packs
 
 

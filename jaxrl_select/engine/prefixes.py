@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxrl_select import sharding
 from jaxrl_select.engine import packing
-from jaxrl_select.engine.settings import EngineSettings
+from jaxrl_select.engine.settings import EngineSettings, bucket
 from jaxrl_select.model import decoder
 from jaxrl_select.model.config import ModelConfig
 from jaxrl_select.model.params import Params
@@ -53,7 +53,7 @@ class PrefixCache:
 
     def __init__(self, config: ModelConfig, params: Params, settings: EngineSettings):
         self._config, self._params, self._settings = config, params, settings
-        self._mesh = sharding.mesh_of(params)
+        self._mesh, self._pad = sharding.mesh_of(params), settings.pad_tokens
         self._root = Prefix(b"", 0, None, empty_state(config, 1))
         self._held: collections.OrderedDict[bytes, Prefix] = collections.OrderedDict()
         self._sorted = [b""]  # the root and the keys of `_held`
@@ -83,7 +83,8 @@ class PrefixCache:
         """Stores one row of a state as the continuation of `parent` by `span`."""
         tokens = parent.tokens + span.tobytes()
         if tokens not in self._held:
-            size = packing.row_length(len(span))
+            # Powers of two: each size is a program to store it, and one for each buffer that it is copied into.
+            size = bucket(len(span), self._pad, per_octave=1)
             state = [_take(memory, row, size) for memory in rows]
             prefix = Prefix(tokens, parent.length + len(span), parent, state)
         else:
@@ -118,8 +119,8 @@ class PrefixCache:
         spans.sort(key=lambda span: -len(span[1]))
         ways, made = sharding.ways(self._mesh, "batch"), {}
         while spans:
-            length = packing.row_length(len(spans[0][1]))
-            alike = sum(packing.row_length(len(span)) == length for _, span in spans)
+            length = packing.row_length(len(spans[0][1]), self._pad)
+            alike = sum(packing.row_length(len(span), self._pad) == length for _, span in spans)
             rows = ways
             while rows * 4 <= min(alike, ways * self._settings.pack_tokens // length):
                 rows *= 4
@@ -132,7 +133,7 @@ class PrefixCache:
 
     def _forward(self, batch: Sequence[tuple[Prefix, np.ndarray]], length: int) -> State:
         starts = [parent.length for parent, _ in batch]
-        past = empty_state(self._config, len(batch), packing.past_length(max(starts)))
+        past = empty_state(self._config, len(batch), packing.past_length(max(starts), self._pad))
         for layer, (row, (parent, _)) in itertools.product(range(len(past)), enumerate(batch)):
             past[layer] = parent.write(layer, past[layer], row)
         segments = sharding.place(packing.unforked([span for _, span in batch], starts, length), self._mesh, "batch")

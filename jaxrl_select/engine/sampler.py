@@ -81,7 +81,9 @@ class _Generation:
         self.completions = [Completion() for _ in requests]
 
         self.ways = sharding.ways(sampler.mesh, "batch")
-        self.slots = min(sampler.slots, bucket(len(requests), 4 * self.ways))
+        # A burst compiles the whole model for each shape, and runs where an idle slot costs next to nothing.
+        wanted = sampler.slots if sampler.settings.burst > 1 else bucket(len(requests), 8 * self.ways)
+        self.slots = min(sampler.slots, wanted)
         self.seats = min(self.slots, bucket(-(-len(requests) // len(number)), 1, per_octave=1))
         queue = sorted(enumerate(number[stem] for stem in stems), key=lambda item: item[1])
         self.scheduler = Scheduler(queue, self.slots, self.seats)
@@ -90,7 +92,7 @@ class _Generation:
         self.keys = np.zeros((self.slots, 2), np.uint32)
         self.own = empty_state(config, self.slots)
         self.room = self.lane_count = 0
-        self.lane_length = max(packing.past_length(max(map(len, self.stems))), 1)
+        self.lane_length = max(packing.past_length(max(map(len, self.stems)), sampler.settings.pad_tokens), 1)
         self.lanes: list[Any] = [m if isinstance(m, KeyValues) else None for m in empty_state(config, self.ways)]
 
     def run(self) -> list[Completion]:
@@ -110,10 +112,10 @@ class _Generation:
         """Buffers follow what is filled, since attention reads all of them."""
         longest = max(len(self.completions[a.request].tokens) for a in self.scheduler.running.values())
         if longest + steps > self.room:
-            self.room = bucket(longest + steps, 32, per_octave=1)
+            self.room = bucket(longest + steps, self.sampler.settings.pad_tokens, per_octave=1)
             self.own = [_enlarge(m, self.slots, self.room) if isinstance(m, KeyValues) else m for m in self.own]
         if len(self.scheduler.lanes) > self.lane_count:
-            self.lane_count = bucket(len(self.scheduler.lanes), self.ways)
+            self.lane_count = bucket(len(self.scheduler.lanes), self.ways, per_octave=1)
             self.lanes = [m and _enlarge(m, self.lane_count, self.lane_length) for m in self.lanes]
 
     def _seat(self, admitted: Sequence[Admission]) -> None:

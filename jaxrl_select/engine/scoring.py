@@ -74,7 +74,7 @@ def read(
         hidden, own = decoder.forward(config, params, segments, past)
         for entries, at, data in job.pieces(pack):
             found.append((entries, _read(config, reader, heads.head_weights(params), _gather(hidden, at), data)))
-        below = _hand_down(pack, segments, past, own)
+        below = _hand_down(settings.pad_tokens, pack, segments, past, own)
         for child in pack.children:
             visit(child, below)
 
@@ -120,7 +120,9 @@ class _Job:
                 raise ValueError(f"sequence {i} is read outside its {len(tokens)} tokens; nothing predicts the first")
             sequences.append(tokens[: positions.max(initial=-1) + 1])  # what follows the last read is never run
         align = BLOCK if config.deltanet else 1
-        self.packs = packing.pack(sequences, rows=self.rows, tokens=settings.pack_tokens, align=align)
+        self.packs = packing.pack(
+            sequences, rows=self.rows, tokens=settings.pack_tokens, align=align, pad=settings.pad_tokens
+        )
 
     def place(self, arrays: Any) -> Any:
         return sharding.place(arrays, self.mesh, "batch")
@@ -130,7 +132,7 @@ class _Job:
         rows = [self._reads(places) for places in pack.places]
         most, limit = max(row.shape[1] for row in rows), self.settings.head_tokens
         for first in range(0, most, limit):
-            piece = np.full((2, self.rows, min(bucket(most - first, 32), limit)), -1, np.int32)
+            piece = np.full((2, self.rows, min(bucket(most - first, self.settings.pad_tokens), limit)), -1, np.int32)
             for i, row in enumerate(rows):
                 some = row[:, first : first + limit]
                 piece[:, i, : some.shape[1]] = some
@@ -194,19 +196,21 @@ class _Backpropagation:
     def _through_children(self, pack: Pack, segments: Segments, past: State, own: State) -> tuple[State, State]:
         if not pack.children:
             return _zeros_like((past, own))
-        below, pullback = jax.vjp(functools.partial(_hand_down, pack, segments), past, own)
+        below, pullback = jax.vjp(
+            functools.partial(_hand_down, self.job.settings.pad_tokens, pack, segments), past, own
+        )
         d_below = _zeros_like(below, jnp.float32)
         for child in pack.children:
             d_below = [_add(*pair) for pair in zip(d_below, self.visit(child, below), strict=True)]
         return pullback(jax.tree.map(lambda d, x: d.astype(x.dtype), d_below, below))
 
 
-def _hand_down(pack: Pack, segments: Segments, past: State, own: State) -> State:
+def _hand_down(pad: int, pack: Pack, segments: Segments, past: State, own: State) -> State:
     """The past of a pack's children."""
     if not pack.children:
         return []
     # A past never shrinks, even where the row that needed its room has no children here.
-    needed = packing.past_length(max(int(child.segments.start.max()) for child in pack.children))
+    needed = packing.past_length(max(int(child.segments.start.max()) for child in pack.children), pad)
     capacity = max([needed, *(memory.keys.shape[2] for memory in past if isinstance(memory, KeyValues))])
     return [extend(before, after, segments.start, capacity) for before, after in zip(past, own, strict=True)]
 

@@ -2,12 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxrl_select.errors import UserError
 from jaxrl_select.model.config import ModelConfig
+from jaxrl_select.model.state import BLOCK
+
+_DEFAULTS: dict[str, tuple[Any, Any]] = {  # on a CPU, on an accelerator
+    "pack_tokens": (512, 4096),
+    "pad_tokens": (32, 512),
+    "head_tokens": (256, 1024),
+    "remat": (False, True),
+    "slots": (32, 32),
+    "burst": (1, 8),
+    "cache_gib": (2.0, 8.0),
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +28,7 @@ class EngineSettings:
 
     Attributes:
         pack_tokens: Tokens in a micro-batch. One unbranched segment that is longer still runs whole.
+        pad_tokens: Rows and buffers are padded to a multiple of this. More wastes arithmetic and saves compiling.
         head_tokens: Positions whose logits exist at once.
         remat: Keep only each layer's input for the backward pass, and compute the rest again.
         slots: Sequences decoded side by side.
@@ -24,6 +37,7 @@ class EngineSettings:
     """
 
     pack_tokens: int
+    pad_tokens: int
     head_tokens: int
     remat: bool
     slots: int
@@ -31,18 +45,16 @@ class EngineSettings:
     cache_gib: float
 
     def __post_init__(self) -> None:
-        for name in ("pack_tokens", "head_tokens", "slots", "burst", "cache_gib"):
+        for name in ("pack_tokens", "pad_tokens", "head_tokens", "slots", "burst", "cache_gib"):
             if not getattr(self, name) > 0:
                 raise UserError(f"engine.{name} must be positive, not {getattr(self, name)}")
+        if self.pad_tokens % BLOCK:
+            raise UserError(f"engine.pad_tokens must be a multiple of {BLOCK}, not {self.pad_tokens}")
 
     @classmethod
     def for_platform(cls, **chosen: float | None) -> "EngineSettings":
         """Defaults for this kind of device, but for the settings given."""
-        defaults: dict = (
-            {"pack_tokens": 512, "head_tokens": 256, "remat": False, "slots": 32, "burst": 1, "cache_gib": 2.0}
-            if jax.default_backend() == "cpu"
-            else {"pack_tokens": 4096, "head_tokens": 1024, "remat": True, "slots": 32, "burst": 8, "cache_gib": 8.0}
-        )
+        defaults = {name: values[jax.default_backend() != "cpu"] for name, values in _DEFAULTS.items()}
         defaults.update({name: value for name, value in chosen.items() if value is not None})
         return cls(**defaults)
 

@@ -54,6 +54,7 @@ class EngineChoices(Settings):
     """`EngineSettings`, with None for the platform's default."""
 
     pack_tokens: PositiveInt | None
+    pad_tokens: PositiveInt | None
     head_tokens: PositiveInt | None
     remat: bool | None
     slots: PositiveInt | None
