@@ -2,12 +2,12 @@
 
 import dataclasses
 import json
-import os
 import resource
 import sys
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
+
+from jaxrl_select.cli.process import start_jax
 
 
 def run(args: Namespace) -> None:
@@ -15,7 +15,7 @@ def run(args: Namespace) -> None:
     from jaxrl_select.experiment.loading import load_config
 
     experiment = load_config(args.config, args.overrides)
-    _start_jax()
+    start_jax()
     from jaxrl_select.eval.terminal import print_comparison
     from jaxrl_select.experiment import stages
 
@@ -28,7 +28,7 @@ def train(args: Namespace) -> None:
     from jaxrl_select.experiment.loading import load_config
 
     experiment = load_config(args.config, args.overrides)
-    _start_jax()
+    start_jax()
     from jaxrl_select.experiment import stages
 
     print(f"Model: {stages.train(experiment, args.workdir).resolve()}")
@@ -36,7 +36,7 @@ def train(args: Namespace) -> None:
 
 def export(args: Namespace) -> None:
     """Write a work folder's latest checkpoint as a Hugging Face folder."""
-    _start_jax()
+    start_jax()
     from jaxrl_select.experiment import stages
 
     print(f"Model after step {stages.export(args.workdir, args.out)}: {args.out.resolve()}")
@@ -59,7 +59,7 @@ def eval_(args: Namespace) -> None:
 
     task = SelectBench(**_given(args, "matcher", "system_prompt"))
     load_examples(args.data, task)  # bad data is refused before a model is downloaded
-    _start_jax()
+    start_jax()
     from jaxrl_select import sharding
     from jaxrl_select.configs import base
     from jaxrl_select.engine.settings import EngineSettings
@@ -95,7 +95,7 @@ def compare(args: Namespace) -> None:
 
 def bench(args: Namespace) -> None:
     """Time the trainer's step on a fixed shape. The last line printed is JSON."""
-    _start_jax()
+    start_jax()
     from jaxrl_select import handle, sharding
     from jaxrl_select.experiment.bench import Shape, time_step
 
@@ -110,14 +110,3 @@ def bench(args: Namespace) -> None:
 def _given(args: Namespace, *names: str) -> dict[str, Any]:
     """The flags that were set, so that each default stands only in the function that takes it."""
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-
-
-def _start_jax() -> None:
-    """Keeps compiled programs between runs, unless the user has chosen a place for them."""
-    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # it would advise installing PyTorch
-    import jax
-
-    if jax.config.jax_compilation_cache_dir is None:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(home / "jaxrl-select" / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)  # programs are small and many

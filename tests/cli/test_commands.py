@@ -13,7 +13,7 @@ ROW = {"id": "a", "question": "Who?", "context": "Ada wrote it.", "answers": ["A
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(commands, "_start_jax", lambda: None)  # other tests are to share no compilation cache
+    monkeypatch.setattr(commands, "start_jax", lambda: None)  # other tests are to share no compilation cache
 
 
 def write(name, *rows):

@@ -1,0 +1,34 @@
+"""Process-wide settings. A command owns its process and may make them; the library never does."""
+
+import ctypes
+import importlib.util
+import os
+import platform
+from pathlib import Path
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+
+
+def start_jax() -> None:
+    """Call it before anything else imports JAX."""
+    if platform.libc_ver()[0] == "glibc" and not any(map(importlib.util.find_spec, ("jax_plugins", "libtpu"))):
+        _reuse_freed_memory()
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")  # it would advise installing PyTorch
+    import jax
+
+    if jax.config.jax_compilation_cache_dir is None:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(home / "jaxrl-select" / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)  # programs are small and many
+
+
+def _reuse_freed_memory() -> None:
+    """On a CPU, arrays come from malloc, so this makes it the pool that an accelerator has anyway.
+
+    By default each thread hoards freed memory in an arena of its own, which adds gigabytes over a run, while large
+    blocks go back to the kernel and are faulted in again at every step.
+    """
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_ARENA_MAX, 1)
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, -1)
