@@ -5,4 +5,4 @@ source "$(dirname "$0")/environment.sh"
 
 install "[test]"
 cd "$root"
-exec "$venv/bin/python" -m pytest "$@"
+exec "$venv/bin/python" -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"

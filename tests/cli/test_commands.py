@@ -1,11 +1,15 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from jaxrl_select.cli import commands
 from jaxrl_select.cli.main import main
+from jaxrl_select.configs import smoke
+from jaxrl_select.experiment.scratch import make_model
+from jaxrl_select.tasks.selectbench import SelectBench
 
 ROW = {"id": "a", "question": "Who?", "context": "Ada wrote it.", "answers": ["Ada"]}
 
@@ -17,8 +21,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def write(name, *rows):
-    with open(name, "w") as file:  # noqa: PTH123
-        file.writelines(json.dumps(row) + "\n" for row in rows)
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def refusal(capsys, line):
@@ -62,9 +65,10 @@ def test_a_mistake_ends_in_one_line(capsys, line, message):
     assert message in refusal(capsys, line)
 
 
-def test_an_example_that_cannot_fit_is_named_before_anything_is_written(smoke, tmp_path, capsys):
+def test_an_example_that_cannot_fit_is_named_before_anything_is_written(tmp_path, capsys):
+    make_model(smoke.get_config().scratch.to_dict(), SelectBench(), [ROW], 0, tmp_path / "model")
     write("mine.jsonl", ROW, {**ROW, "id": "b", "context": "Ada wrote it. " * 9000})
-    message = refusal(capsys, f"eval selectbench --model {smoke / 'export'} --data mine.jsonl --out out")
+    message = refusal(capsys, "eval selectbench --model model --data mine.jsonl --out out")
     assert "mine.jsonl, line 2" in message and "8192 positions" in message and not (tmp_path / "out").exists()
 
 

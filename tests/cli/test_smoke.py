@@ -41,7 +41,7 @@ def test_running_a_finished_experiment_again_trains_nothing(smoke, command):
     assert stamps == {path: path.stat().st_mtime_ns for path in stamps}
 
 
-def test_export_eval_and_compare_repeat_the_run_s_own_results(smoke, command, tmp_path, read):
+def test_export_and_eval_repeat_the_run_s_own_results(smoke, command, tmp_path, read):
     command("export", smoke, "--out", tmp_path / "export")
     assert (tmp_path / WEIGHTS).read_bytes() == (smoke / WEIGHTS).read_bytes()
 
