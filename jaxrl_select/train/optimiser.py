@@ -42,7 +42,7 @@ class AdamW:
         if not math.isfinite(norm):
             return params, norm
         scale = self.settings.max_grad_norm / max(norm, self.settings.max_grad_norm) / count
-        scalars = np.int32(self.updates), *np.float32([scale, self.learning_rate, self.settings.weight_decay])
+        scalars = np.int32(self.updates), *map(np.float32, (scale, self.learning_rate, self.settings.weight_decay))
         updated = [
             _update(*groups, *scalars)
             for groups in zip(*map(_groups, (params, self.mean, self.variance, grads)), strict=True)
