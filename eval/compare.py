@@ -11,7 +11,7 @@ from jaxrl_select.eval import statistics
 from jaxrl_select.eval.measures import summarise
 from jaxrl_select.eval.report import render_report
 from jaxrl_select.eval.results import FORMAT_VERSION, make_folder, read_object, some
-from jaxrl_select.eval.runs import Run, load_runs
+from jaxrl_select.eval.runs import CONDITIONS, Run, load_runs
 from jaxrl_select.eval.tables import comparison_tables, to_latex, to_markdown
 
 _FAMILIES = (("strict", "forbidden", "injection"), ("correct", "em"))
@@ -36,7 +36,10 @@ def compare(folders: Sequence[Path], out: Path, *, metrics: Path | None = None) 
         **{key: value for run in runs for key, value in run.setting.items()},
         "alpha": _ALPHA,
         "bootstrap": {"confidence": statistics.CONFIDENCE, "resamples": statistics.RESAMPLES, "seed": statistics.SEED},
-        "runs": [{"name": run.name, **summarise(list(run.rows.values()))} for run in runs],
+        "runs": [{**_identity(run), **summarise(list(run.rows.values()))} for run in runs],
+        "unequal_conditions": [
+            key for key in CONDITIONS if len({str(r.conditions[key]) for r in runs if key in r.conditions}) > 1
+        ],
         "comparisons": _tests(runs),
     }
     tables = comparison_tables(comparison)
@@ -53,12 +56,17 @@ def compare(folders: Sequence[Path], out: Path, *, metrics: Path | None = None) 
     return comparison
 
 
+def _identity(run: Run) -> dict[str, str]:
+    return {"name": run.name, "records_sha256": run.records_sha256}
+
+
 def _refuse_to_replace_another(path: Path, runs: Sequence[Run]) -> None:
-    """The same folders may be compared again, as they are when a training run has been extended."""
+    """Names alone would not do: every experiment's are `before` and `after`."""
     if path.exists():
-        stored = [run["name"] for run in read_object(path).get("runs", [])]
-        if stored != [run.name for run in runs]:
-            raise UserError(f"{path} compares other runs ({some(stored) or 'unnamed'}); choose another folder")
+        stored = [{key: run.get(key) for key in _identity(runs[0])} for run in read_object(path).get("runs", [])]
+        if stored != [_identity(run) for run in runs]:
+            names = some([str(run["name"]) for run in stored]) or "unnamed"
+            raise UserError(f"{path} compares other runs ({names}); choose another folder")
 
 
 def _tests(runs: Sequence[Run]) -> list[dict[str, Any]]:

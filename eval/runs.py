@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jaxrl_select.data.records import read_records
+from jaxrl_select.data.records import read_records, sha256
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.measures import MEASURES, Row
 from jaxrl_select.eval.results import FORMAT_VERSION, LABELS, PROVENANCE, RECORDS, SUMMARY, read_object, some
 
 _SETTING = (*LABELS, "data_sha256")
+CONDITIONS = ("system_prompt", "max_reply_tokens", "thinking", "temperature", "dtype", "length_free", "length_limit")
+"""What may differ between two runs, on purpose or by oversight, and so is pointed out."""
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,14 @@ class Run:
     Attributes:
         rows: Its records by id, sorted by id.
         setting: Its benchmark, matcher and data hash, as far as the folder states them.
+        conditions: Those of `CONDITIONS` that it states.
     """
 
     name: str
     rows: Mapping[str, Row]
     setting: Mapping[str, str]
+    conditions: Mapping[str, Any]
+    records_sha256: str
 
 
 def load_runs(folders: Sequence[Path]) -> list[Run]:
@@ -53,7 +58,8 @@ def _load(folder: Path, name: str) -> Run:
             raise UserError(f"{folder} mixes results of more than one {key}: {some(values)}")
         if values:
             setting[key] = values[0]
-    return Run(name, dict(sorted((str(row["id"]), row) for row in rows)), setting)
+    conditions = {key: note[key] for note in notes for key in CONDITIONS if key in note}
+    return Run(name, dict(sorted((str(row["id"]), row) for row in rows)), setting, conditions, sha256(folder / RECORDS))
 
 
 def _checked(row: dict[str, Any]) -> Row:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jaxrl_select.eval.measures import BY_KIND, MEASURES, QUESTION_KINDS
@@ -31,7 +31,11 @@ class Table:
 
 def comparison_tables(comparison: Mapping[str, Any]) -> list[Table]:
     summaries = {run["name"]: run for run in comparison["runs"]}
-    return [_differences(comparison), *summary_tables(summaries, comparison.get("matcher"))]
+    differences = _differences(comparison)
+    if unequal := comparison["unequal_conditions"]:
+        warning = f"These runs were evaluated with different {', '.join(unequal)}, which may explain any change. "
+        differences = replace(differences, note=warning + differences.note)
+    return [differences, *summary_tables(summaries, comparison.get("matcher"))]
 
 
 def summary_tables(summaries: Mapping[str, Mapping[str, Any]], matcher: str | None) -> list[Table]:

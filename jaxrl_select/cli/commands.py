@@ -9,6 +9,8 @@ from typing import Any
 
 from jaxrl_select.cli.process import start_jax
 
+_SCORING = ("matcher", "length_free", "length_limit")
+
 
 def run(args: Namespace) -> None:
     """Run every stage of an experiment. Run it again to resume."""
@@ -57,7 +59,7 @@ def eval_(args: Namespace) -> None:
     from jaxrl_select.eval.selectbench import load_examples
     from jaxrl_select.tasks.selectbench import SelectBench
 
-    task = SelectBench(**_given(args, "matcher", "system_prompt"))
+    task = SelectBench(**_given(args, *_SCORING, "system_prompt"))
     load_examples(args.data, task)  # bad data is refused before a model is downloaded
     start_jax()
     from jaxrl_select import sharding
@@ -81,7 +83,7 @@ def score(args: Namespace) -> None:
     from jaxrl_select.eval.terminal import print_summary
     from jaxrl_select.tasks.selectbench import SelectBench
 
-    print_summary(selectbench.score(SelectBench(**_given(args, "matcher")), args.data, args.responses, args.out))
+    print_summary(selectbench.score(SelectBench(**_given(args, *_SCORING)), args.data, args.responses, args.out))
 
 
 def compare(args: Namespace) -> None:

@@ -81,6 +81,8 @@ def _scoring_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", required=True, type=Path, help="a file of examples, or a prepared folder")
     parser.add_argument("--out", required=True, type=Path)
     parser.add_argument("--matcher", choices=["clause", "paper"], help="(default: clause)")
+    parser.add_argument("--length-free", type=_at_least(0), help="tokens that cost no penalty (default: 768)")
+    parser.add_argument("--length-limit", type=_at_least(1), help="where the penalty reaches -1 (default: 1024)")
 
 
 def _model_flags(parser: argparse.ArgumentParser) -> None:

@@ -128,15 +128,19 @@ class _Job:
         return sharding.place(arrays, self.mesh, "batch")
 
     def pieces(self, pack: Pack) -> Iterator[tuple[np.ndarray, jax.Array, Data]]:
-        """A pack's reads, a few at a time: their numbers (-1 on padding), their places in the rows, their data."""
+        """A pack's reads, a few at a time: their numbers (-1 on padding), their places in the rows, their data.
+
+        Places are always `head_tokens` wide, and the head drops what the data does not cover. Otherwise each pair of a
+        row's length and a piece's would be compiled apart.
+        """
         rows = [self._reads(places) for places in pack.places]
         most, limit = max(row.shape[1] for row in rows), self.settings.head_tokens
         for first in range(0, most, limit):
-            piece = np.full((2, self.rows, min(bucket(most - first, self.settings.pad_tokens), limit)), -1, np.int32)
+            piece = np.full((2, self.rows, limit), -1, np.int32)
             for i, row in enumerate(rows):
                 some = row[:, first : first + limit]
                 piece[:, i, : some.shape[1]] = some
-            entries, at = piece
+            entries, at = piece[0, :, : bucket(most - first, self.settings.pad_tokens)], piece[1]
             data = {name: values[entries] for name, values in self.data.items()}
             yield entries, self.place(np.maximum(at, 0)), self.place({**data, "mask": entries >= 0})
 
@@ -253,7 +257,8 @@ def _scatter(d_hidden: jax.Array, at: jax.Array, d_read: jax.Array) -> jax.Array
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _read(config: ModelConfig, reader: Reader, params: Params, hidden: jax.Array, data: Data) -> jax.Array:
-    return sharding.constrain(reader(config, params, hidden, data))  # replicated, so that every host has it all
+    values = reader(config, params, hidden[:, : data["mask"].shape[1]], data)
+    return sharding.constrain(values)  # replicated, so that every host has it all
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2), donate_argnames="grads")
@@ -266,6 +271,8 @@ def _loss_step(
     hidden: jax.Array,
     data: Data,
 ) -> tuple[Params, jax.Array, dict[str, jax.Array]]:
-    differentiate = jax.value_and_grad(functools.partial(loss, config), argnums=(0, 1), has_aux=True)
-    (value, figures), (d_params, d_hidden) = differentiate(params, hidden, data)
+    def covered(params: Params, hidden: jax.Array) -> tuple[jax.Array, dict[str, jax.Array]]:
+        return loss(config, params, hidden[:, : data["mask"].shape[1]], data)
+
+    (value, figures), (d_params, d_hidden) = jax.value_and_grad(covered, argnums=(0, 1), has_aux=True)(params, hidden)
     return _add_in_layout(layout, grads, d_params), d_hidden, {"loss": value, **figures}

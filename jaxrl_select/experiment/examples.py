@@ -41,7 +41,7 @@ def gather(task: Task, settings: DataSettings, scratch: Path) -> Examples:
     """Prepares the examples in the folder `scratch`, if they need that and it has not been done."""
     if not isinstance(task, SelectBench):
         return _own_rows(settings)
-    folder = Path(settings.prepared or scratch)
+    folder = Path(settings.prepared or scratch).expanduser()
     if not settings.prepared:
         sources = {name: [pattern] for name in ("train", "test") if (pattern := getattr(settings, name))}
         prepare_selectbench(

@@ -44,10 +44,8 @@ def load_config(name: str, overrides: Mapping[str, str] | None = None) -> Experi
 
 def load_task(settings: TaskSettings) -> Task:
     """`selectbench`, or `path/to/file.py:ClassName`, called with the other keys of the config's `task`."""
-    path, _, name = settings.name.rpartition(":")
-    if settings.name != "selectbench" and not Path(path).is_file():
-        raise UserError(f"task.name {settings.name!r} is neither selectbench nor FILE.py:CLASS with a file that exists")
-    build, arguments = _from_file(Path(path), name) if path else SelectBench, settings.model_extra or {}
+    path, name = task_file(settings), settings.name.rpartition(":")[2]
+    build, arguments = _from_file(path, name) if path else SelectBench, settings.model_extra or {}
     try:
         task = build(**arguments)
     except (TypeError, ValueError) as error:
@@ -55,6 +53,15 @@ def load_task(settings: TaskSettings) -> Task:
     if missing := [member for member in _TASK_MEMBERS if not hasattr(task, member)]:
         raise UserError(f"the task {settings.name} lacks {', '.join(missing)}")
     return task
+
+
+def task_file(settings: TaskSettings) -> Path | None:
+    """The file that defines the task, unless it is built in."""
+    if settings.name == "selectbench":
+        return None
+    if not (path := Path(settings.name.rpartition(":")[0]).expanduser()).is_file():
+        raise UserError(f"task.name {settings.name!r} is neither selectbench nor FILE.py:CLASS with a file that exists")
+    return path
 
 
 def _override(config: ConfigDict, key: str, text: str) -> None:

@@ -50,8 +50,9 @@ class Setup:
     def check(self, rows: Iterable[tuple[str, Any]]) -> None:
         """Refuses the first of these `(place, row)` that the task rejects or that does not fit."""
         for place, row in rows:
+            example = read_example(self.task, place, row)
             with located(place):
-                self._check_length(self.task.example(row))
+                self._check_length(example)
 
     def play(self, folder: Path, examples: Sequence[Any]) -> list[list[Turn]]:
         """One greedy episode of each example, by the weights in `folder`."""
@@ -69,6 +70,14 @@ class Setup:
                 f"its {tokens} tokens and max_reply_tokens of {self.limits.max_reply_tokens} are more than the "
                 f"model's {self._config.max_positions} positions"
             )
+
+
+def read_example(task: Task, place: str, row: Any) -> Any:
+    with located(place):
+        try:
+            return task.example(row)
+        except (LookupError, TypeError) as error:  # a task that reads a row without checking it first
+            raise ValueError(f"the task cannot read it: {error!r}") from error
 
 
 def inventory(folder: Path) -> dict[str, str]:

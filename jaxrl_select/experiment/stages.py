@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl_select import sharding
-from jaxrl_select.data.records import located
+from jaxrl_select.data.folders import new_folder
+from jaxrl_select.data.records import sha256
 from jaxrl_select.engine.settings import EngineSettings
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.compare import compare
 from jaxrl_select.experiment import examples, scratch
 from jaxrl_select.experiment import workdir as names
 from jaxrl_select.experiment.evaluation import evaluate
-from jaxrl_select.experiment.loading import load_task
-from jaxrl_select.experiment.models import Runtime, Setup, inventory
+from jaxrl_select.experiment.loading import load_task, task_file
+from jaxrl_select.experiment.models import Runtime, Setup, inventory, read_example
 from jaxrl_select.experiment.settings import SCRATCH, Experiment
 from jaxrl_select.experiment.workdir import Workdir
 from jaxrl_select.model import huggingface, params
@@ -54,11 +55,15 @@ def train(experiment: Experiment, folder: Path) -> Path:
 def export(folder: Path, out: Path) -> int:
     """Writes the latest checkpoint of a work folder, finished or not, as a Hugging Face folder. Returns its step."""
     work = Workdir(folder)
-    experiment = work.experiment()
+    experiment, finished = work.experiment(), work / names.EXPORT
     with closing(Checkpoints(work / names.CHECKPOINTS)) as saved:
+        if finished.exists():
+            with new_folder(out) as draft:
+                shutil.copytree(finished, draft, dirs_exist_ok=True)
+            return experiment.train.steps
         if saved.latest is None:
             raise UserError(f"{folder} has no checkpoint yet")
-        at_hand = [path for path in (work / names.EXPORT, work / names.WARM_START / names.EXPORT) if path.exists()]
+        at_hand = [path for path in (work / names.WARM_START / names.EXPORT, work.model_folder()) if path.exists()]
         source = at_hand[0] if at_hand else _source(experiment, work)
         config = huggingface.read_config(source)
         huggingface.export(config, saved.read_params(params.abstract(config, sharding.make_mesh())), source, out)
@@ -67,7 +72,7 @@ def export(folder: Path, out: Path) -> int:
 
 def _source(experiment: Experiment, work: Workdir) -> Path:
     if experiment.model == SCRATCH:
-        return work / names.SCRATCH_MODEL
+        return work.staging / names.SCRATCH_MODEL
     return huggingface.locate(experiment.model, experiment.revision or None)
 
 
@@ -78,30 +83,34 @@ class _Stages:
         self.experiment, self.work, self.task = experiment, work, task
         mesh = sharding.make_mesh(**experiment.mesh.model_dump())
         runtime = Runtime(experiment.dtype, mesh, EngineSettings.for_platform(**experiment.engine.model_dump()))
-        self.examples = examples.gather(task, experiment.data, work / names.DATA)
-        self.source = _source(experiment, work)
-        if experiment.model == SCRATCH and not self.source.exists():
+        self.examples = examples.gather(task, experiment.data, work.staging / names.DATA)
+        source = _source(experiment, work)
+        if experiment.model == SCRATCH and not source.exists():
             for place, row in self.examples.placed_rows():
-                with located(place):
-                    task.example(row)
-            scratch.make_model(experiment.scratch, task, self.examples.train, experiment.seed, self.source)
-        self.setup = Setup(self.source, task, experiment.episode, runtime)
+                read_example(task, place, row)
+            scratch.make_model(experiment.scratch, task, self.examples.train, experiment.seed, source)
+        self.setup = Setup(source, task, experiment.episode, runtime)
         self.setup.check(self.examples.placed_rows())
-        self.warming = self._objective("sft", experiment.warm_start) if experiment.warm_start.steps else None
-        self.objective = self._objective(experiment.train.objective, experiment.train)
-        work.begin({"model": inventory(self.source), "data": self.examples.digests()})
+        if experiment.warm_start.steps or experiment.train.objective == "sft":
+            self._objective("sft", experiment.warm_start)  # refuses a task with no demonstrations
+
+        code = task_file(experiment.task)
+        inputs = {"model": inventory(source), "data": self.examples.digests(), "task": code and sha256(code)}
+        self.source = work / names.SCRATCH_MODEL if experiment.model == SCRATCH else source
+        work.begin(experiment, inputs, self.source)
+        self.examples = examples.gather(task, experiment.data, work / names.DATA)  # where a draft has moved to
 
     def warm_start(self) -> Path:
         """The folder of the model that training starts from."""
-        if self.warming is None:
+        if not self.experiment.warm_start.steps:
             return self.source
         home = self.work / names.WARM_START
-        warm = self._fit(names.WARM_START, self.warming, self.experiment.warm_start, self.source, home)
+        warm = self._fit(names.WARM_START, "sft", self.experiment.warm_start, self.source, home)
         shutil.rmtree(home / names.CHECKPOINTS, ignore_errors=True)  # a warm start is never extended
         return warm
 
     def train(self, start: Path) -> Path:
-        return self._fit("train", self.objective, self.experiment.train, start, self.work.path)
+        return self._fit("train", self.experiment.train.objective, self.experiment.train, start, self.work.path)
 
     def evaluate(self, model: Path, name: str) -> None:
         assert self.examples.test is not None
@@ -118,10 +127,11 @@ class _Stages:
             self.task, self.setup.player, rows, held_out, experiment.dapo, size=settings.batch, seed=experiment.seed
         )
 
-    def _fit(self, stage: str, objective: Objective, settings: StageSettings, start: Path, home: Path) -> Path:
+    def _fit(self, stage: str, kind: str, settings: StageSettings, start: Path, home: Path) -> Path:
         out, saved = home / names.EXPORT, home / names.CHECKPOINTS
         if not out.exists():
             model, logging = self.setup.runtime.load(start), self.experiment.logging
+            objective = self._objective(kind, settings)
             loop.train(model, objective, settings, logging, stage=stage, logs=self.work.path, checkpoints=saved)
             model.export(out)
         return out

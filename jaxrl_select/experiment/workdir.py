@@ -9,38 +9,46 @@ from typing import Any
 
 import filelock
 
-from jaxrl_select.data.manifest import MANIFEST
 from jaxrl_select.data.records import located, write_json
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.results import make_folder, read_object
 from jaxrl_select.experiment.settings import Experiment, flatten
+from jaxrl_select.train.journal import METRICS, ROLLOUTS
 
 FORMAT_VERSION = 1
-CONFIG, INPUTS, DATA, SCRATCH_MODEL = "config.json", "inputs.json", "data", "scratch_model"
+CONFIG, DATA, SCRATCH_MODEL = "config.json", "data", "scratch_model"
 WARM_START, CHECKPOINTS, EXPORT, BEFORE, AFTER = "warm_start", "checkpoints", "export", "eval/before", "eval/after"
 
+_DRAFT = ".draft"
 _FINAL = (EXPORT, AFTER, "comparison.json", "report.html", "tables.md", "tables.tex")
-_OURS = (*_FINAL, INPUTS, DATA, SCRATCH_MODEL, WARM_START, CHECKPOINTS, BEFORE, "metrics.jsonl", "rollouts")
-_FREE = ("mesh.", "engine.", "logging.")
-"""Keys that change how a run is carried out or recorded, and not what it computes."""
+_RESULTS = (*_FINAL, WARM_START, CHECKPOINTS, BEFORE, METRICS, ROLLOUTS)
+_FREE = ("mesh.", "engine.", "logging.", "train.steps")
+"""Keys that change how a run is carried out, how it is recorded or where it stops, and not what a step computes."""
 
 
 @dataclass(frozen=True)
 class Workdir:
+    """Nothing in the folder changes until `begin`, so a command that fails its checks can simply be corrected."""
+
     path: Path
 
     def __truediv__(self, name: str) -> Path:
         return self.path / name
 
+    @property
+    def staging(self) -> Path:
+        """Where data and a scratch model are made: a draft until the folder has begun, and then the folder itself."""
+        return self.path if (self / CONFIG).exists() else self / _DRAFT
+
     def experiment(self) -> Experiment:
         """The config that made this folder."""
-        if not (self / CONFIG).is_file():
-            raise UserError(f"{self.path} is not a work folder: it has no {CONFIG}")
-        stored = read_object(self / CONFIG)
-        if "train" not in stored or stored.pop("format_version", None) != FORMAT_VERSION:
-            raise UserError(f"{self / CONFIG} is not a work folder's config of format version {FORMAT_VERSION}")
+        stored = self._stored()
         with located(str(self / CONFIG)):
-            return Experiment.model_validate(stored)
+            return Experiment.model_validate({key: stored[key] for key in Experiment.model_fields if key in stored})
+
+    def model_folder(self) -> Path:
+        """Where the starting model last was."""
+        return Path(self._stored()["model_folder"])
 
     @contextlib.contextmanager
     def claimed(self, experiment: Experiment) -> Iterator[None]:
@@ -53,37 +61,53 @@ class Workdir:
             raise UserError(f"another process is working in {self.path}") from error
         with contextlib.ExitStack() as stack:
             stack.callback(lock.release)
-            self._make_way(experiment)
-            write_json(self / CONFIG, {"format_version": FORMAT_VERSION, **experiment.model_dump(mode="json")})
+            stack.callback(shutil.rmtree, self / _DRAFT, ignore_errors=True)
+            shutil.rmtree(self / _DRAFT, ignore_errors=True)  # left by a killed process
+            if (self / CONFIG).exists():
+                self._refuse_changes(self.experiment(), experiment)
+            else:
+                self._refuse_strangers(*_RESULTS)
             yield
 
-    def begin(self, inputs: Mapping[str, Any]) -> None:
-        """Binds the folder to the contents of the model and the data, once both have passed their checks."""
-        if not (self / INPUTS).exists():
-            write_json(self / INPUTS, inputs)
-        stored = read_object(self / INPUTS)
-        if changed := [name for name in inputs if stored.get(name) != inputs[name]]:
-            raise UserError(f"{self.path} was begun with other {' and '.join(changed)} files; choose another folder")
+    def begin(self, experiment: Experiment, inputs: Mapping[str, Any], model_folder: Path) -> None:
+        """Binds the folder to an experiment that has passed its checks, and to the digests of its `inputs`."""
+        drafts = list((self / _DRAFT).glob("*"))
+        self._refuse_strangers(*(draft.name for draft in drafts))
+        if (self / CONFIG).exists():
+            if changed := [name for name in inputs if self._stored()["inputs"].get(name) != inputs[name]]:
+                raise UserError(
+                    f"{self.path} was begun with other {' and '.join(changed)} files; choose another folder"
+                )
+            if (steps := self.experiment().train.steps) != experiment.train.steps:
+                self._set_aside(self / "earlier" / f"step_{steps}")
+        notes = {"format_version": FORMAT_VERSION, "inputs": inputs, "model_folder": str(model_folder.resolve())}
+        write_json(self / CONFIG, {**experiment.model_dump(mode="json"), **notes})
+        for draft in drafts:
+            draft.rename(self / draft.name)
 
-    def _make_way(self, experiment: Experiment) -> None:
-        if not (self / CONFIG).exists():
-            if taken := [name for name in _OURS if (self / name).exists()]:
-                raise UserError(f"{self / taken[0]} exists, and no {CONFIG} says what made it; choose another folder")
-            return
-        stored = self.experiment()
-        if not (self / INPUTS).exists():
-            # The last try failed its checks, so nothing was trained, and a corrected config may start afresh.
-            (self / DATA / MANIFEST).unlink(missing_ok=True)
-            shutil.rmtree(self / SCRATCH_MODEL, ignore_errors=True)
-            return
+    def _stored(self) -> dict[str, Any]:
+        if not (self / CONFIG).is_file():
+            raise UserError(f"{self.path} is not a work folder: it has no {CONFIG}")
+        stored = read_object(self / CONFIG)
+        if stored.get("format_version") != FORMAT_VERSION or not {"inputs", "model_folder"} <= stored.keys():
+            raise UserError(f"{self / CONFIG} is not a work folder's config of format version {FORMAT_VERSION}")
+        return stored
+
+    def _refuse_strangers(self, *names: str) -> None:
+        if taken := [name for name in names if (self / name).exists()]:
+            raise UserError(f"{self / taken[0]} exists, and no {CONFIG} says what made it; choose another folder")
+
+    def _refuse_changes(self, stored: Experiment, experiment: Experiment) -> None:
         old, new = (dict(flatten(each.model_dump(mode="json"))) for each in (stored, experiment))
-        changed = [key for key in old | new if old.get(key) != new.get(key) and not key.startswith(_FREE)]
-        longer = experiment.train.steps > stored.train.steps
-        if refused := [key for key in changed if not (longer and key == "train.steps")]:
-            differences = "; ".join(f"{key} was {old.get(key)!r}, now {new.get(key)!r}" for key in refused)
+        if changed := [key for key in old | new if old.get(key) != new.get(key) and not key.startswith(_FREE)]:
+            differences = "; ".join(f"{key} was {old.get(key)!r}, now {new.get(key)!r}" for key in changed)
             raise UserError(f"{self.path} was made by another config ({differences}); choose another folder")
-        if longer:
-            self._set_aside(self / "earlier" / f"step_{stored.train.steps}")
+        before, steps = stored.train.steps, experiment.train.steps
+        saved = max((int(path.name) for path in (self / CHECKPOINTS).glob("*") if path.name.isdigit()), default=0)
+        if steps < saved:
+            raise UserError(f"{self.path} is past step {steps} (train.steps was {before}); choose another folder")
+        if steps != before and (self / EXPORT).exists() and saved != before:
+            raise UserError(f"train.steps cannot change: {self / CHECKPOINTS} no longer holds step {before}")
 
     def _set_aside(self, folder: Path) -> None:
         """Keeps the results of a run that is about to go on."""

@@ -8,7 +8,7 @@ from jaxrl_select.errors import UserError
 from jaxrl_select.handle import Model
 from jaxrl_select.train.checkpoints import Checkpoints
 from jaxrl_select.train.display import Display, say
-from jaxrl_select.train.journal import Journal
+from jaxrl_select.train.journal import ROLLOUTS, Journal
 from jaxrl_select.train.objective import Figures, Objective
 from jaxrl_select.train.settings import LoggingSettings, StageSettings
 from jaxrl_select.train.trainer import Trainer
@@ -44,7 +44,7 @@ def train(
             journal.write(0, figures := _validate(objective, model))
             display.show(0, figures)
 
-        reason = "see metrics.jsonl"
+        reason = f"the episodes and their rewards are in {logs / ROLLOUTS}"
         while trainer.step < settings.steps:
             batch, figures = trainer.advance(objective)
             figures |= _validate(objective, model) if due(logging.validate_every) else {}

@@ -44,14 +44,16 @@ class PolicyGradient:
         usable = [group for group in played if self._usable(group)]
         kept, share = usable[: self._size], len(usable) / len(played)
         figures = {"groups": len(played), "kept_groups": len(kept), "surplus_groups": len(usable) - len(kept)}
+        # Only without dynamic sampling can all advantages be 0. A step on those would be weight decay alone.
+        learns = any(rollout.advantage for group in kept for rollout in group.rollouts)
         return Batch(
-            self._readouts(model, kept),
+            self._readouts(model, kept) if learns else [],
             self._loss,
             {"position": position + len(played), "kept_share": (expected_share + share) / 2},
             {**describe(played), **figures, "kept_share": share, "rounds": rounds},
             self._settings.updates_per_batch,
             [group.rows(group in kept) for group in sorted(played, key=lambda group: group not in kept)],
-            "" if kept else _explain(played),
+            "" if learns else _explain(played),
         )
 
     def validate(self, model: Model) -> Figures:
@@ -111,5 +113,5 @@ def _explain(groups: Sequence[Group]) -> str:
     tally = ", ".join(f"{count} {outcome}" for outcome, count in scores.most_common(4))
     return (
         f"in none of {len(groups)} groups did two episodes score differently ({tally}). If the model always fails, "
-        "give it a warm start or more reply tokens; if it always succeeds, give it harder examples"
+        "start a new work folder with a warm start or more reply tokens; if it always succeeds, with harder examples"
     )

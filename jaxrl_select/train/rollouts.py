@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxrl_select import rl
 from jaxrl_select.chat.local import Episode
+from jaxrl_select.errors import UserError
 from jaxrl_select.tasks.protocol import Reward
 from jaxrl_select.train.objective import Figures, Row
 
@@ -18,6 +19,8 @@ class Group:
     """The episodes of one example. One whose reward is missing or not finite leaves the baseline and the loss."""
 
     def __init__(self, row: Row, episodes: Sequence[Episode], rewards: Sequence[Reward | None]):
+        if odd := [r for r in rewards if not isinstance(r, Reward | None)]:
+            raise UserError(f"a task's reward() must return Reward(value, score) or None, not {odd[0]!r:.60}")
         usable = [r if r is not None and math.isfinite(r.value) and math.isfinite(r.score) else None for r in rewards]
         values, scores = np.array([(r.value, r.score) if r else (np.nan, np.nan) for r in usable], float).T
         self.id = row.get("id")
@@ -56,7 +59,7 @@ def describe(groups: Sequence[Group]) -> Figures:
             "episode_tokens": len(episode.tokens),
             "out_of_tokens": episode.out_of_tokens,
         }
-        parts = {f"reward/{name}": value for name, value in reward.parts.items()} if reward else {}
+        parts = {f"reward/{name}": x for name, x in reward.parts.items() if x is not None} if reward else {}
         for name, value in (row | ({"reward": reward.value, "score": reward.score} if reward else {}) | parts).items():
             columns[name].append(value)
     return {

@@ -10,7 +10,8 @@ class Command:
     """`jaxrl-select` in a process of its own, on one device, with the hub switched off."""
 
     def __init__(self, cache):
-        self.env = {**os.environ, "JAX_NUM_CPU_DEVICES": "1", "XDG_CACHE_HOME": str(cache), "HF_HUB_OFFLINE": "1"}
+        self.env = {**os.environ, "JAX_NUM_CPU_DEVICES": "1", "HF_HUB_OFFLINE": "1"}
+        self.env |= {"JAX_COMPILATION_CACHE_DIR": str(cache), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
 
     def start(self, *args, **env):
         words = [sys.executable, "-m", "jaxrl_select", *map(str, args)]

@@ -19,3 +19,9 @@ def test_a_task_in_a_user_s_file_trains_with_no_edit_to_the_package(command, tmp
     last = read(tmp_path / "runs/sums/metrics.jsonl")[-1]
     assert last["stage"] == "train" and last["updates"] == 3 and 0 < last["reward/correct"] < 1
     assert (tmp_path / "runs/sums/export/model.safetensors").exists()
+
+    for name, text, message in (("sums.py", "# edited\n", "other task files"), ("sums.jsonl", '{"a": 1}\n', "line 26")):
+        (tmp_path / name).write_text((tmp_path / name).read_text() + text)
+        assert (
+            message in command.start("train", "--config", "sums_config.py", "--workdir", "runs/sums").communicate()[1]
+        )

@@ -42,13 +42,15 @@ def test_running_a_finished_experiment_again_trains_nothing(smoke, command):
 
 
 def test_export_and_eval_repeat_the_run_s_own_results(smoke, command, tmp_path, read):
-    command("export", smoke, "--out", tmp_path / "export")
-    assert (tmp_path / WEIGHTS).read_bytes() == (smoke / WEIGHTS).read_bytes()
+    shutil.copytree(smoke, unfinished := tmp_path / "unfinished", ignore=shutil.ignore_patterns("export"))
+    for work, out in ((smoke, tmp_path), (unfinished, unfinished / "from_checkpoint")):
+        command("export", work, "--out", out / "export")
+        assert (out / WEIGHTS).read_bytes() == (smoke / WEIGHTS).read_bytes()
 
-    flags = "--max-reply-tokens", 64, "--no-thinking", "--data", smoke / "data", "--out", tmp_path / "mine"
-    out, _ = command("eval", "selectbench", "--model", tmp_path / "export", *flags)
-    ours, theirs = read(tmp_path / "mine/records.jsonl"), read(smoke / "eval/after/records.jsonl")
-    assert [row["transcript"] for row in ours] == [row["transcript"] for row in theirs] and "Strict success" in out
+    limits = "--max-reply-tokens", 64, "--length-free", 48, "--length-limit", 64, "--no-thinking"
+    folders = "--model", tmp_path / "export", "--data", smoke / "data", "--out", tmp_path / "mine"
+    assert "Strict success" in command("eval", "selectbench", *folders, *limits)[0]
+    assert read(tmp_path / "mine/records.jsonl") == read(smoke / "eval/after/records.jsonl")
 
 
 def test_bench_ends_with_its_times_as_json(smoke, command):
@@ -71,7 +73,7 @@ def test_a_run_extended_in_a_new_process_equals_one_that_was_long_from_the_start
 @pytest.mark.slow
 def test_a_run_killed_again_and_again_exports_the_same_bytes(smoke, command, tmp_path, read):
     """Each kill comes a random moment after one of these appears, so they fall in every stage and inside saves."""
-    marks = ["config.json", "data/manifest.json", "warm_start/checkpoints/3*", "warm_start/checkpoints/20"]
+    marks = [".draft/data", "config.json", "warm_start/checkpoints/3*", "warm_start/checkpoints/20"]
     marks += ["warm_start/*export*", "eval/before", "rollouts/step_000001.jsonl", "checkpoints/2*", "*export*"]
     rng, killed = random.Random(0), 0
     for mark in marks:
@@ -100,3 +102,18 @@ def test_a_run_goes_on_on_another_mesh_as_it_would_have_on_one_device(smoke, com
         command("train", *flags, JAX_NUM_CPU_DEVICES=devices)
         logs.append(untimed(read(tmp_path / name / "metrics.jsonl"))[-1])
     assert logs[0]["updates"] == 4 and logs[1] == pytest.approx(logs[0], rel=1e-3, abs=1e-5)
+
+
+@pytest.mark.slow
+def test_smollm2_takes_policy_gradient_steps_on_hotpotqa(real_data, command, tmp_path, read):
+    files = {f"data.{key}": real_data / f"hotpotqa/*/{name}_*" for key, name in (("train", "train"), ("test", "dev"))}
+    shorter = {"warm_start.steps": 8, "train.steps": 2, "train.batch": 2, "data.test_size": 16}
+    flags = [f"--config.{key}={value}" for key, value in {**files, **shorter, "logging.validate_every": 0}.items()]
+    command("run", "--config", "quickstart", "--workdir", tmp_path, *flags, HF_HUB_OFFLINE="0")
+
+    steps = [row for row in read(tmp_path / "metrics.jsonl") if row["stage"] == "train"]
+    assert [row["kept_groups"] for row in steps] == [2, 2]
+    assert all(
+        row["grad_norm"] > 0.1 and row["sampler_gap"] < 1e-4 and row["reward/tool_success"] > 0.5 for row in steps
+    )
+    assert {row["source"] for row in read(tmp_path / "eval/after/records.jsonl")} == {"hotpotqa"}

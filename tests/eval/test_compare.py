@@ -113,6 +113,18 @@ def test_a_comparison_is_replaced_only_by_one_of_the_same_folders(folder, tmp_pa
     assert compare([folder("a"), folder("b")], tmp_path) == first
     with pytest.raises(UserError, match="compares other runs"):
         compare([folder("a"), folder("c")], tmp_path)
+    with (namesake := folder("other/b") / "records.jsonl").open("a") as records:
+        records.write("\n")
+    with pytest.raises(UserError, match="compares other runs"):
+        compare([folder("a"), namesake.parent], tmp_path)
+
+
+def test_runs_made_under_different_conditions_are_compared_with_a_warning(folder, tmp_path):
+    folders = [folder("a"), folder("b")]
+    for path, limit in zip(folders, (48, 3072), strict=True):
+        (path / "provenance.json").write_text(f'{{"max_reply_tokens": {limit}, "thinking": true}}')
+    assert compare(folders, tmp_path)["unequal_conditions"] == ["max_reply_tokens"]
+    assert "evaluated with different max_reply_tokens" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

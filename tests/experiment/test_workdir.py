@@ -1,66 +1,90 @@
+import shutil
+
 import pytest
 
 from jaxrl_select.errors import UserError
 from jaxrl_select.experiment.loading import load_config
 from jaxrl_select.experiment.workdir import Workdir
 
-INPUTS = {"model": {"model.safetensors": "aa"}, "data": ["bb"]}
+INPUTS = {"model": {"model.safetensors": "aa"}, "data": ["bb"], "task": None}
+RESULTS = ("export/config.json", "eval/after/summary.json", "report.html")
+
+
+def write(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
 def claim(folder, changes=None, inputs=INPUTS):
-    work = Workdir(folder)
-    with work.claimed(load_config("smoke", changes)):
+    """With no inputs, it is a command that fails its checks."""
+    work, experiment = Workdir(folder), load_config("smoke", changes)
+    with work.claimed(experiment):
+        write(work.staging, "data/train.jsonl")
         if inputs:
-            work.begin(inputs)
-    return work.experiment()
+            work.begin(experiment, inputs, folder)
 
 
-def test_another_config_is_refused_by_its_keys_and_changes_nothing(tmp_path):
-    first = claim(tmp_path)
-    with pytest.raises(UserError, match=r"seed was 0, now 1; dapo.group was 8, now 4"):
-        claim(tmp_path, {"seed": "1", "dapo.group": "4", "train.steps": "9"})
-    with pytest.raises(UserError, match=r"train.steps was 3, now 2"):
-        claim(tmp_path, {"train.steps": "2"})
-    assert Workdir(tmp_path).experiment() == first
-
-
-def test_the_mesh_the_engine_and_logging_may_change(tmp_path):
+@pytest.fixture
+def finished(tmp_path):
     claim(tmp_path)
-    (tmp_path / "export").mkdir()
-    assert (
-        claim(tmp_path, {"mesh.fsdp": "2", "engine.pack_tokens": "64", "logging.keep_checkpoints": "5"}).mesh.fsdp == 2
-    )
-    assert (tmp_path / "export").exists()
+    write(tmp_path, *RESULTS, "eval/before/summary.json", "checkpoints/3/weights")
+    return tmp_path
 
 
-def test_raising_the_steps_keeps_the_finished_results_aside(tmp_path):
-    claim(tmp_path)
-    for name in ("export/config.json", "eval/after/summary.json", "eval/before/summary.json", "report.html"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(name)
-    assert claim(tmp_path, {"train.steps": "5"}).train.steps == 5
-    for name in ("export/config.json", "eval/after/summary.json", "report.html"):
-        assert (tmp_path / "earlier" / "step_3" / name).read_text() == name and not (tmp_path / name).exists()
-    assert (tmp_path / "eval/before/summary.json").exists()
+@pytest.mark.parametrize(
+    ("changes", "inputs", "message"),
+    [
+        ({"seed": "1", "dapo.group": "4", "train.steps": "9"}, INPUTS, "seed was 0, now 1; dapo.group was 8, now 4"),
+        ({"train.steps": "2"}, INPUTS, "train.steps was 3"),
+        ({"train.steps": "9"}, {**INPUTS, "data": ["cc"], "task": "dd"}, "other data and task files"),
+    ],
+)
+def test_another_run_is_refused_by_what_differs_and_changes_nothing(finished, changes, inputs, message):
+    before = contents(finished)
+    with pytest.raises(UserError, match=message):
+        claim(finished, changes, inputs)
+    assert contents(finished) == before
 
 
-def test_other_files_under_the_same_names_are_refused(tmp_path):
-    claim(tmp_path)
-    with pytest.raises(UserError, match="other data files"):
-        claim(tmp_path, inputs={**INPUTS, "data": ["cc"]})
+def test_the_mesh_the_engine_and_logging_may_change(finished):
+    claim(finished, {"mesh.fsdp": "2", "engine.pack_tokens": "64", "logging.keep_checkpoints": "5"})
+    assert Workdir(finished).experiment().mesh.fsdp == 2 and (finished / "export").exists()
 
 
-def test_a_config_that_failed_its_checks_can_be_corrected_in_place(tmp_path):
-    claim(tmp_path, {"data.train": "misspelt"}, inputs=None)
-    assert claim(tmp_path).data.train == ""
+def test_raising_the_steps_keeps_the_finished_results_aside(finished):
+    claim(finished, {"train.steps": "500"})
+    claim(finished, {"train.steps": "5"})  # still ahead of the latest checkpoint
+    assert Workdir(finished).experiment().train.steps == 5 and (finished / "eval/before/summary.json").exists()
+    for name in RESULTS:
+        assert (finished / "earlier" / "step_3" / name).read_text() == name and not (finished / name).exists()
 
 
-@pytest.mark.parametrize("name", ["report.html", "data", "config.json"])
+def test_a_run_whose_checkpoints_are_gone_is_not_trained_again_from_the_start(finished):
+    shutil.rmtree(finished / "checkpoints")
+    claim(finished)
+    with pytest.raises(UserError, match="no longer holds step 3"):
+        claim(finished, {"train.steps": "5"})
+
+
+def test_a_command_that_fails_its_checks_leaves_no_trace(finished, tmp_path_factory):
+    before, empty = contents(finished), tmp_path_factory.mktemp("empty")
+    claim(finished, {"train.steps": "3000"}, inputs=None)
+    claim(empty, {"data.train": "misspelt"}, inputs=None)
+    assert contents(finished) == before and not contents(empty)
+
+
+@pytest.mark.parametrize("name", ["report.html", "data/train.jsonl", "config.json"])
 def test_files_of_unknown_origin_are_left_alone(tmp_path, name):
+    write(tmp_path, name)
     (tmp_path / name).write_text("{}")
-    with pytest.raises(UserError, match=name):
+    with pytest.raises(UserError, match=name.partition("/")[0]):
         claim(tmp_path)
-    assert (tmp_path / name).read_text() == "{}"
+    assert contents(tmp_path) == {tmp_path / name: b"{}"}
 
 
 def test_two_jobs_cannot_share_a_folder(tmp_path):

@@ -163,6 +163,5 @@ def test_compiling_dies_down_over_steps_of_varied_lengths(tmp_path, caplog):
     with jax.log_compiles():
         log = fit(tiny_model("qwen2"), Counting(), tmp_path, stage(steps=21, learning_rate=1e-5), validate_every=2)
     new = np.diff(counts)
-    print(counts)
     assert len({row["tokens"] for row in log[1:]}) > 15 and counts[0] > 0
     assert np.count_nonzero(new[10:]) <= 3 and new[10:].sum() <= counts[10] / 10

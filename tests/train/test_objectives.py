@@ -98,13 +98,23 @@ def test_rare_informative_groups_are_found_in_fresh_prompts_and_the_rest_are_cou
 
 
 def test_without_dynamic_sampling_every_group_is_kept():
+    batch = objective(cycling(*plain(1, 1, 1, 1, 1, 0, 0, 0)), dynamic_sampling=False).batch(tiny_model("llama"), {})
+    assert advantages(batch) == pytest.approx([0, 0, 0, 0, 1.5, -0.5, -0.5, -0.5], abs=1e-5)
+
     batch = objective(cycling(*plain(1)), dynamic_sampling=False).batch(tiny_model("llama"), {})
-    assert advantages(batch) == [0] * 8 and batch.figures["rounds"] == 1
+    assert not batch.readouts and "8 scored 1" in batch.why_empty and batch.figures["rounds"] == 1
+
+
+def test_a_reward_of_the_wrong_type_is_named_and_a_part_may_be_absent():
+    with pytest.raises(UserError, match=r"must return Reward.*not 1.0"):
+        objective(cycling(1.0)).batch(tiny_model("llama"), {})
+    task = cycling(Reward(1, 1, {"cited": None}), Reward(0, 0, {"cited": 1}))
+    assert objective(task).batch(tiny_model("llama"), {}).figures["reward/cited"] == 1
 
 
 def test_an_example_gets_other_episodes_at_another_step_or_seed():
     def first_turns(seed, position):
-        sampling = objective(train=rows(1), size=1, seed=seed, dynamic_sampling=False)
+        sampling = objective(cycling(*plain(0, 1)), rows(1), size=1, seed=seed)
         return [r.tokens[6:8] for r in sampling.batch(tiny_model("llama"), {"position": position}).readouts]
 
     assert first_turns(0, 0) == first_turns(0, 0)
