@@ -101,6 +101,7 @@ def test_a_run_goes_on_on_another_mesh_as_it_would_have_on_one_device(smoke, com
         flags = "--config", "smoke", "--workdir", tmp_path / name, "--config.train.steps=4", *mesh
         command("train", *flags, JAX_NUM_CPU_DEVICES=devices)
         logs.append(untimed(read(tmp_path / name / "metrics.jsonl"))[-1])
+        assert logs[-1].pop("stage") == "train"
     assert logs[0]["updates"] == 4 and logs[1] == pytest.approx(logs[0], rel=1e-3, abs=1e-5)
 
 
