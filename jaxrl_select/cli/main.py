@@ -1,6 +1,7 @@
 """`jaxrl-select`: the flags of every command. Nothing slow is imported until one runs."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ _OVERRIDE = "--config."
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # tables have arrows, which not every encoding does
     try:
         args, rest = _parser().parse_known_args(argv)
         if rest and "config" not in args:

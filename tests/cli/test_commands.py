@@ -72,7 +72,8 @@ def test_an_example_that_cannot_fit_is_named_before_anything_is_written(tmp_path
     assert "mine.jsonl, line 2" in message and "8192 positions" in message and not (tmp_path / "out").exists()
 
 
-def test_help_and_score_do_not_import_jax(tmp_path):
+def test_score_imports_no_jax_and_prints_in_any_encoding(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     write("data.jsonl", ROW)
     write("replies.jsonl", {"id": "a", "tool_success": True, "final_turn": "Ada", "generated_tokens": 3})
     line = "score selectbench --data data.jsonl --responses replies.jsonl --out out"
