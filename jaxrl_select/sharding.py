@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionSpec
+from jax.typing import DTypeLike
 
 from jaxrl_select.errors import UserError
 
@@ -60,6 +62,11 @@ def constrain(x: jax.Array, *axes: str | None) -> jax.Array:
     """Pins a traced array's layout on the current mesh, if there is one. With no axes it is replicated."""
     mesh = jax.sharding.get_abstract_mesh()
     return x if mesh.empty or mesh.size == 1 else jax.lax.with_sharding_constraint(x, named(mesh, x.shape, axes))
+
+
+def zeros_like(tree: Any, dtype: DTypeLike | None = None) -> Any:
+    """Zeros with the shapes and layouts of `tree`."""
+    return jax.tree.map(lambda x: jnp.zeros(x.shape, dtype or x.dtype, device=x.sharding), tree)
 
 
 def place(tree: Any, mesh: Mesh, *axes: str | None) -> Any:

@@ -12,7 +12,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Sharding
-from jax.typing import DTypeLike
 from numpy.typing import ArrayLike
 
 from jaxrl_select import sharding
@@ -164,7 +163,7 @@ class _Backpropagation:
     def __init__(self, job: _Job, params: Params, loss: Loss):
         self.job, self.params, self.loss = job, params, loss
         self.layer = decoder.rematerialised_layer if job.settings.remat else decoder.layer
-        self.grads: Params = _zeros_like(params)
+        self.grads: Params = sharding.zeros_like(params)
         self.figures: list[dict[str, jax.Array]] = []
 
     def visit(self, pack: Pack, past: State) -> State:
@@ -186,7 +185,7 @@ class _Backpropagation:
         return d_past
 
     def _through_head(self, pack: Pack, hidden: jax.Array) -> jax.Array:
-        d_hidden = _zeros_like(hidden, jnp.float32)
+        d_hidden = sharding.zeros_like(hidden, jnp.float32)
         for _, at, data in self.job.pieces(pack):
             weights, grads = heads.head_weights(self.params), heads.head_weights(self.grads)
             grads, d_read, figures = _loss_step(
@@ -199,11 +198,11 @@ class _Backpropagation:
 
     def _through_children(self, pack: Pack, segments: Segments, past: State, own: State) -> tuple[State, State]:
         if not pack.children:
-            return _zeros_like((past, own))
+            return sharding.zeros_like((past, own))
         below, pullback = jax.vjp(
             functools.partial(_hand_down, self.job.settings.pad_tokens, pack, segments), past, own
         )
-        d_below = _zeros_like(below, jnp.float32)
+        d_below = sharding.zeros_like(below, jnp.float32)
         for child in pack.children:
             d_below = [_add(*pair) for pair in zip(d_below, self.visit(child, below), strict=True)]
         return pullback(jax.tree.map(lambda d, x: d.astype(x.dtype), d_below, below))
@@ -217,10 +216,6 @@ def _hand_down(pad: int, pack: Pack, segments: Segments, past: State, own: State
     needed = packing.past_length(max(int(child.segments.start.max()) for child in pack.children), pad)
     capacity = max([needed, *(memory.keys.shape[2] for memory in past if isinstance(memory, KeyValues))])
     return [extend(before, after, segments.start, capacity) for before, after in zip(past, own, strict=True)]
-
-
-def _zeros_like(tree: Any, dtype: DTypeLike | None = None) -> Any:
-    return jax.tree.map(lambda x: jnp.zeros(x.shape, dtype or x.dtype, device=x.sharding), tree)
 
 
 def _layout(tree: Any) -> tuple[Sharding, ...]:

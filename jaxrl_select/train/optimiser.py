@@ -5,10 +5,10 @@ import math
 from dataclasses import dataclass
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 
+from jaxrl_select import sharding
 from jaxrl_select.model.params import Params, Weights
 from jaxrl_select.train.settings import StageSettings
 
@@ -24,8 +24,7 @@ class AdamW:
 
     @classmethod
     def start(cls, settings: StageSettings, params: Params) -> "AdamW":
-        mean, variance = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype, device=x.sharding), (params, params))
-        return cls(settings, mean, variance)
+        return cls(settings, sharding.zeros_like(params), sharding.zeros_like(params))
 
     @property
     def learning_rate(self) -> float:
