@@ -6,6 +6,8 @@ import pytest
 # Set before JAX starts: sharding tests need several devices, and all others use the first.
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "8"
+# Commands that tests call in this process then leave JAX's compilation cache off.
+os.environ["JAX_COMPILATION_CACHE_DIR"] = ""
 
 
 @pytest.fixture(scope="session")

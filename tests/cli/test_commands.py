@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from jaxrl_select.cli import commands
 from jaxrl_select.cli.main import main
 from jaxrl_select.configs import smoke
 from jaxrl_select.experiment.scratch import make_model
@@ -17,7 +16,6 @@ ROW = {"id": "a", "question": "Who?", "context": "Ada wrote it.", "answers": ["A
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(commands, "start_jax", lambda: None)  # other tests are to share no compilation cache
 
 
 def write(name, *rows):
