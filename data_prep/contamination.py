@@ -1,7 +1,7 @@
 """The seeded writer: a question and a plan in, a contaminated example out, with no model."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -9,6 +9,7 @@ from jaxrl_select.data_prep.composition import Plan
 from jaxrl_select.data_prep.labels import check_labels, is_matchable, occurs
 from jaxrl_select.data_prep.question import Passage, Question, Unusable, words
 from jaxrl_select.data_prep.wordings import Kind, Wordings
+from jaxrl_select.data_prep.writer import Order
 from jaxrl_select.data_prep.wrong_answers import WrongAnswers
 from jaxrl_select.tasks.selectbench.example import Example, Span
 
@@ -27,12 +28,23 @@ class _Claim:
 class SeededWriter:
     """Writes one split. `questions` are all its candidates, whose answers serve as each other's wrong answers."""
 
-    def __init__(self, questions: Iterable[Question], wordings: Wordings) -> None:
+    def __init__(self, questions: Iterable[Question], wordings: Wordings, seed: int = 42) -> None:
         self._wrong_answers = WrongAnswers(questions)
         self._wordings = wordings
+        self._seed = seed
 
-    def write(self, question: Question, plan: Plan, rng: Random) -> Example:
-        """An example whose labels pass `check_labels`. Raises Unusable if the question allows none."""
+    def write(self, orders: Sequence[Order], *old) -> list[Example | Unusable]:  # type: ignore
+        if old:  # until the orchestration orders in batches
+            return self._write(orders, *old)  # type: ignore
+        results: list[Example | Unusable] = []
+        for order in orders:
+            try:
+                results.append(self._write(*order, order.rng(self._seed)))
+            except Unusable as reason:
+                results.append(reason)
+        return results
+
+    def _write(self, question: Question, plan: Plan, rng: Random) -> Example:
         _check_answer(question)
         fault = Unusable("no wrong answer of the right type")
         for wrong in self._wrong_answers.propose(question, rng):
