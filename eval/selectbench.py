@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from jaxrl_select.chat.types import Message, Turn
 from jaxrl_select.data.records import read_records, sha256
 from jaxrl_select.errors import UserError
-from jaxrl_select.eval.measures import Row
+from jaxrl_select.eval.measures import Row, summarise
 from jaxrl_select.eval.results import produce, some
 from jaxrl_select.tasks.selectbench import Example, Outcome, SelectBench
 
@@ -46,11 +46,18 @@ def evaluate(
     """
     examples = load_examples(data, task, limit)
 
-    def measure() -> list[Row]:
-        return [_played(task, example, turns) for example, turns in zip(examples, play(examples), strict=True)]
+    def measure(part: Sequence[Example]) -> list[Row]:
+        return [_played(task, example, turns) for example, turns in zip(part, play(part), strict=True)]
 
     prompt = {"system_prompt": task.system_prompt, "tools": task.tools}
-    return produce(out, {**provenance, **prompt, **_setting(task, data, examples)}, measure)
+    return produce(
+        out,
+        {**provenance, **prompt, **_setting(task, data, examples)},
+        _by_id(examples),
+        measure,
+        summarise,
+        chunk=len(examples),
+    )
 
 
 def score(task: SelectBench, data: Path, responses: Path, out: Path) -> dict[str, Any]:
@@ -67,12 +74,22 @@ def score(task: SelectBench, data: Path, responses: Path, out: Path) -> dict[str
         raise UserError(f"the ids in {responses} do not match those in {data}: {'; '.join(faults)}")
 
     provenance = {"responses_sha256": sha256(responses), **_setting(task, data, examples)}
-    return produce(out, provenance, lambda: [_replied(task, example, replies[example.id]) for example in examples])
+    return produce(
+        out,
+        provenance,
+        _by_id(examples),
+        lambda part: [_replied(task, each, replies[each.id]) for each in part],
+        summarise,
+    )
 
 
 def examples_file(data: Path) -> Path:
     """The file itself, or the test split of a prepared folder."""
     return data / "test.jsonl" if data.is_dir() else data
+
+
+def _by_id(examples: Sequence[Example]) -> dict[str, Example]:
+    return {example.id: example for example in examples}
 
 
 def _setting(task: SelectBench, data: Path, examples: Sequence[Example]) -> dict[str, Any]:

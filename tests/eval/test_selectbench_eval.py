@@ -114,7 +114,8 @@ def test_limit(data):
 def test_replies_in_any_order_score_as_if_played(data, out, tmp_path):
     write_jsonl(tmp_path / "replies.jsonl", REPLIES[::-1])
     scored = score(TASK, data, tmp_path / "replies.jsonl", out)
-    assert scored | {"cut_off": 0} == evaluate(play, TASK, data, tmp_path / "played", provenance=MODEL)
+    played = evaluate(play, TASK, data, tmp_path / "played", provenance=MODEL)
+    assert scored | {"cut_off": 0, "records_sha256": played["records_sha256"]} == played
 
 
 @pytest.mark.parametrize(
