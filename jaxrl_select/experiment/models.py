@@ -7,7 +7,7 @@ from typing import Any
 
 from jax.sharding import Mesh
 
-from jaxrl_select import handle
+from jaxrl_select import handle, sharding
 from jaxrl_select.chat.local import Player
 from jaxrl_select.chat.template import ChatFormat
 from jaxrl_select.chat.tokenizer import load_tokenizer
@@ -30,6 +30,11 @@ class Runtime:
     dtype: str
     mesh: Mesh
     engine: EngineSettings
+
+    @classmethod
+    def everywhere(cls, dtype: str) -> "Runtime":
+        """A copy of the model on each device, and the platform's own engine settings."""
+        return cls(dtype, sharding.make_mesh(-1), EngineSettings.for_platform())
 
     def load(self, folder: Path) -> handle.Model:
         return handle.load(folder, self.dtype, mesh=self.mesh, settings=self.engine)
@@ -82,5 +87,9 @@ def read_example(task: Task, place: str, row: Any) -> Any:
 
 def inventory(folder: Path) -> dict[str, str]:
     """The SHA-256 of each file that decides what a model says."""
-    paths = [*huggingface.weight_files(folder), *(path for name in _DESCRIPTIONS for path in folder.glob(name))]
-    return {path.name: sha256(path) for path in sorted(paths)}
+    return {path.name: sha256(path) for path in sorted([*huggingface.weight_files(folder), *descriptions(folder)])}
+
+
+def descriptions(folder: Path) -> list[Path]:
+    """The files that do so and hold no weights."""
+    return sorted(path for name in _DESCRIPTIONS for path in folder.glob(name))

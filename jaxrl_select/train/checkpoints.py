@@ -34,6 +34,10 @@ class Checkpoints:
     def latest(self) -> int | None:
         return self._orbax.latest.step if self._orbax.latest else None
 
+    @property
+    def steps(self) -> list[int]:
+        return sorted(checkpoint.step for checkpoint in self._orbax.checkpoints)
+
     def save(self, trainer: Trainer) -> None:
         progress = {
             "format_version": FORMAT_VERSION,
@@ -56,19 +60,19 @@ class Checkpoints:
         optimiser.updates, trainer.idle, trainer.cursor = progress["updates"], progress["idle"], progress["cursor"]
         trainer.step = self.latest or 0
 
-    def read_params(self, like: Params) -> Params:
-        """The latest weights alone, laid out as the arrays or shapes in `like`."""
-        self._progress()
+    def read_params(self, like: Params, step: int | None = None) -> Params:
+        """The weights alone, of `step` or else the latest, laid out as the arrays or shapes in `like`."""
+        self._progress(step)
         with self._reporting("read"):
-            return self._orbax.load_checkpointables(self.latest, {"params": _abstract(like)})["params"]
+            return self._orbax.load_checkpointables(step, {"params": _abstract(like)})["params"]
 
     def close(self) -> None:
         with self._reporting("save to"):
             self._orbax.close()
 
-    def _progress(self) -> Any:
+    def _progress(self, step: int | None = None) -> Any:
         with self._reporting("read"):
-            progress: Any = self._orbax.checkpointables_metadata(self.latest).custom_metadata
+            progress: Any = self._orbax.checkpointables_metadata(step).custom_metadata
             version = progress["format_version"]
         if version != FORMAT_VERSION:
             raise UserError(f"{self._folder} has format version {version}; this release reads {FORMAT_VERSION}")
