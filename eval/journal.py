@@ -1,11 +1,10 @@
 """Long work over many items, kept row by row so that a killed process loses only what it was measuring."""
 
-import itertools
 import json
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,19 +16,20 @@ T = TypeVar("T")
 
 Measure = Callable[[Sequence[T]], Iterable[Mapping[str, Any]]]
 """Gives a row, with the item's `id`, for each of some items. Rows that it yields before it raises are kept."""
+Together = Callable[[T], Hashable] | None
+"""Items for which it gives the same key share work, and so stay in one chunk even if that makes it too large."""
 
 _QUIET_SECONDS = 5.0
 
 
 def complete(
-    journal: Path, items: Mapping[str, T], measure: Measure[T], *, chunk: int, name: str
+    journal: Path, items: Mapping[str, T], measure: Measure[T], *, chunk: int, together: Together[T], name: str
 ) -> list[dict[str, Any]]:
     """The row of each item, in order and as JSON reads it back. Those that `journal` lacks are measured and added."""
     rows = _kept(journal, items)
     progress = _Progress(name, len(rows), len(items))
-    ids = iter(items)
     # Chunks are cut before finished items leave them: batches, and so their rounding, do not depend on interruptions.
-    while part := list(itertools.islice(ids, chunk)):
+    for part in _chunks(items, chunk, together):
         if not (left := [key for key in part if key not in rows]):
             continue
         with journal.open("a", encoding="ascii") as stream:
@@ -44,6 +44,19 @@ def complete(
 
 def has_rows(journal: Path) -> bool:
     return journal.exists() and journal.stat().st_size > 0
+
+
+def _chunks(items: Mapping[str, T], size: int, together: Together[T]) -> Iterator[list[str]]:
+    groups: dict[Hashable, list[str]] = {}
+    for key, item in items.items():
+        groups.setdefault(together(item) if together else key, []).append(key)
+    part: list[str] = []
+    for group in groups.values():
+        part += group
+        if len(part) >= size:
+            yield part
+            part = []
+    yield part
 
 
 def _kept(journal: Path, items: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -10,7 +10,7 @@ import filelock
 
 from jaxrl_select.data.records import read_json, read_records, sha256, write_json, write_jsonl
 from jaxrl_select.errors import UserError
-from jaxrl_select.eval.journal import Measure, complete, has_rows
+from jaxrl_select.eval.journal import Measure, Together, complete, has_rows
 
 T = TypeVar("T")
 
@@ -30,6 +30,7 @@ def produce(
     summarise: Callable[[Sequence[dict[str, Any]]], Mapping[str, Any]],
     *,
     chunk: int = 64,
+    together: Together[T] = None,
 ) -> dict[str, Any]:
     """Fills `out` with the run that `provenance` describes, or what is left of it, and returns the summary.
 
@@ -48,8 +49,9 @@ def produce(
             return _finished(out)
         if (out / RECORDS).exists():
             (out / RECORDS).replace(out / PARTIAL)
-        rows = complete(out / PARTIAL, items, measure, chunk=chunk, name=str(provenance.get("benchmark", out)))
-        labels = {name: provenance[name] for name in LABELS if name in provenance}
+        name = str(provenance.get("benchmark", out))
+        rows = complete(out / PARTIAL, items, measure, chunk=chunk, together=together, name=name)
+        labels = {label: provenance[label] for label in LABELS if label in provenance}
         summary = {"format_version": FORMAT_VERSION, **labels, **summarise(rows)}
         write_jsonl(out / RECORDS, rows)
         (out / PARTIAL).unlink(missing_ok=True)
@@ -59,7 +61,13 @@ def produce(
 
 
 def produce_file(
-    out: Path, provenance: Mapping[str, Any], items: Mapping[str, T], measure: Measure[T], *, chunk: int = 64
+    out: Path,
+    provenance: Mapping[str, Any],
+    items: Mapping[str, T],
+    measure: Measure[T],
+    *,
+    chunk: int = 64,
+    together: Together[T] = None,
 ) -> list[dict[str, Any]]:
     """`produce` for one JSON Lines file, which appears whole, beside `NAME.provenance.json`. Returns its rows."""
     if out.is_dir():
@@ -71,7 +79,7 @@ def produce_file(
         if out.exists():
             rows = read_records(out, dict)
         else:
-            rows = complete(partial, items, measure, chunk=chunk, name=out.name)
+            rows = complete(partial, items, measure, chunk=chunk, together=together, name=out.name)
             write_jsonl(out, rows)
         partial.unlink(missing_ok=True)
         return rows
