@@ -1,4 +1,4 @@
-"""Reading and writing JSON records. Standard library only, so that any command can import it at no cost."""
+"""Reading and writing records. It imports only the standard library at first, so any command can afford it."""
 
 import glob
 import gzip
@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+from jaxrl_select.data import hub
 from jaxrl_select.errors import UserError
 
 T = TypeVar("T")
@@ -25,17 +26,18 @@ _NOT_SPACE = re.compile(r"\S")
 
 
 def expand(patterns: str | Path | Sequence[str | Path]) -> list[Path]:
-    """The files that paths or globs name, in the order given and sorted within each glob."""
+    """The files that paths, globs or hub addresses name, in the order given and sorted within each glob."""
     if isinstance(patterns, str | Path):
         patterns = [patterns]
     files: list[Path] = []
     for pattern in patterns:
-        path = Path(pattern).expanduser()
-        if path.is_dir():
-            raise UserError(f"{pattern} is a folder; name the files in it, for example '{path / '*.jsonl'}'")
+        folder, name = hub.fetch(pattern) if hub.is_address(pattern) else (Path(), str(Path(pattern).expanduser()))
+        if (folder / name).is_dir():
+            example = f"{str(pattern).rstrip('/')}/*.jsonl"
+            raise UserError(f"{pattern} is a folder; name the files in it, for example '{example}'")
         # A file that exists wins over a glob, since brackets are legal in a name. Path.glob refuses absolute patterns.
-        found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        found = [file for file in found if not file.is_dir()]
+        names = [name] if (folder / name).exists() else glob.glob(name, root_dir=folder, recursive=True)  # noqa: PTH207
+        found = sorted(folder / name for name in names if not (folder / name).is_dir())
         if not found:
             raise UserError(f"no file matches {pattern}")
         files += found
@@ -43,19 +45,13 @@ def expand(patterns: str | Path | Sequence[str | Path]) -> list[Path]:
 
 
 def read_rows(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Stream `(place, row)` from JSON Lines or from one JSON array, gzipped if the name ends in `.gz`.
-
-    The first character tells the two layouts apart, because public data sets ship JSON Lines named `.json`.
-    """
+    """Stream `(place, row)` from a `.parquet` file, JSON Lines or one JSON array; JSON is gzipped if named `.gz`."""
     empty = True
-    with _open_text(Path(path)) as stream:
-        is_array = _first_character(stream) == "["
-        stream.seek(0)
-        for place, row in _array_values(stream, path) if is_array else _line_values(stream, path):
-            if not isinstance(row, dict):
-                raise UserError(f"{place}: a row must be a JSON object, not {json.dumps(row)[:40]}")
-            empty = False
-            yield place, row
+    for place, row in _values(path):
+        if not isinstance(row, dict):
+            raise UserError(f"{place}: a row must be a JSON object, not {json.dumps(row)[:40]}")
+        empty = False
+        yield place, row
     if empty:
         raise UserError(f"{path} has no rows")
 
@@ -160,6 +156,19 @@ def _undecodable_line(path: Path) -> int:
         while (piece := stream.readline(_CHUNK_CHARS)) and not re.search("[\udc80-\udcff]", piece):
             number += piece.endswith("\n")
     return number
+
+
+def _values(path: str | Path) -> Iterator[tuple[str, Any]]:
+    if Path(path).suffix.lower() == ".parquet":
+        from jaxrl_select.data.parquet import parquet_values
+
+        yield from parquet_values(path)
+        return
+    with _open_text(Path(path)) as stream:
+        # The name cannot tell the two layouts apart: public data sets ship JSON Lines named `.json`.
+        is_array = _first_character(stream) == "["
+        stream.seek(0)
+        yield from _array_values(stream, path) if is_array else _line_values(stream, path)
 
 
 def _first_character(stream: IO[str]) -> str:
