@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 class Unusable(Exception):
     """A row that cannot become an example. The message is the reason under which the manifest counts it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Passage:
     """One sentence under the title of its page."""
 
@@ -19,7 +20,15 @@ class Passage:
         return f"{self.title}: {self.sentence}"
 
 
-@dataclass(frozen=True)
+class Fact(NamedTuple):
+    """One hop towards an answer. Where the source words the hop as a question, that is the relation, with no subject."""
+
+    subject: str
+    relation: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
 class Question:
     id: str
     source: str
@@ -32,6 +41,15 @@ class Question:
     """Pages that a search would also return, though they do not bear on the answer."""
     wrong_answers: tuple[str, ...] = ()
     """Wrong answers of the right type, where the source knows some, such as the other candidate of a comparison."""
+    distractors: tuple[Passage, ...] = ()
+    """The opening sentence of each nearby page."""
+    facts: tuple[Fact, ...] = ()
+    """The hops in order, where the source gives them."""
+
+    @property
+    def relation(self) -> str:
+        """What the last hop asks for, such as "place of birth", or ""."""
+        return self.facts[-1].relation if self.facts else ""
 
     @property
     def answer(self) -> str:
