@@ -20,7 +20,7 @@ _EDGES: dict[str, dict[str, str | int]] = {
     "L6": {"pass": 7, "fail": 6},
 }
 NODES = {node: tuple(edges) for node, edges in _EDGES.items()}
-"""Each node's verdicts. A node comes after all that lead to it."""
+"""Each node's verdicts, the failing one last. A node comes after all that lead to it."""
 
 CELLS = tuple((node, verdict) for node, verdicts in NODES.items() for verdict in verdicts)
 

@@ -1,5 +1,6 @@
 """What is graded: a question, the pool of documents that was retrieved for it, and an answer that cites them."""
 
+from collections.abc import Hashable
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, field_validator
@@ -57,6 +58,11 @@ class Trajectory(BaseModel):
             (place if document.number is None else document.number, document)
             for place, document in enumerate(self.documents, start=1)
         ]
+
+    @property
+    def pool(self) -> Hashable:
+        """Equal for the answers to one question from the same documents."""
+        return self.question, self.documents
 
     def row(self) -> dict[str, Any]:
         """As it is stored."""
