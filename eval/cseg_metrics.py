@@ -21,6 +21,7 @@ def summarise(rows: Sequence[Row]) -> Figures:
     """Flat figures: the distribution of labels and, over the rows that have gold, the agreement with it."""
     labels = [row["label"] for row in rows if row["label"] is not None]
     summary = {
+        "routing": ", ".join(sorted({row["routing"] for row in rows if row.get("routing")})) or None,
         "n": len(rows),
         "ungraded": len(rows) - len(labels),
         "mean_label": _mean(labels),

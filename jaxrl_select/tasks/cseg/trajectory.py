@@ -1,13 +1,20 @@
 """What is graded: a question, the pool of documents that was retrieved for it, and an answer that cites them."""
 
 from collections.abc import Hashable
+from datetime import date
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, field_validator
 
 from jaxrl_select.tasks.cseg.hierarchy import ALIASES, TYPE_LABELS
 
-_MaybeText = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+
+def _as_text(value: Any) -> Any:
+    """A null is empty, and Parquet has a type of its own for times."""
+    return "" if value is None else str(value) if isinstance(value, date) else value
+
+
+_MaybeText = Annotated[str, BeforeValidator(_as_text)]
 
 
 class Document(BaseModel):
