@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,14 @@ def real_data():
     if not folder:
         pytest.skip("JAXRL_SELECT_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def llama_server(tmp_path_factory):
+    """The URL of an OpenAI-compatible server that this project did not write."""
+    from real_server import serving
+
+    if not (program := shutil.which("llama-server")):
+        pytest.skip("llama.cpp's llama-server is not on PATH")
+    with serving(program, tmp_path_factory.mktemp("llama")) as url:
+        yield url

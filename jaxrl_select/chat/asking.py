@@ -4,7 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+from jaxrl_select.chat.tool_calls import outside_reasoning
 from jaxrl_select.chat.types import Message
+from jaxrl_select.data.records import located
+from jaxrl_select.errors import UserError
 
 T = TypeVar("T")
 
@@ -19,6 +22,7 @@ class Prompt(Generic[T]):
             filled in order, and each is a string, a boolean, or has an `enum`.
         max_tokens: Of the reply, reasoning included.
         seed: Tells apart samples of the same messages.
+        forks: Offsets in the last message at which later prompts will branch off. A local model keeps its state there.
     """
 
     messages: Sequence[Message]
@@ -27,6 +31,22 @@ class Prompt(Generic[T]):
     max_tokens: int = 1024
     temperature: float = 0.0
     seed: int = 0
+    forks: tuple[int, ...] = ()
+
+    def read(self, text: str, completion_tokens: int, finished: bool, model: str) -> "Answer[T]":
+        try:
+            with located("unreadable reply" if finished else "reply cut off at the token limit"):
+                return Answer(self.parse(outside_reasoning(text).strip()), text, completion_tokens, finished, model)
+        except UserError as error:
+            return Answer(None, text, completion_tokens, finished, model, str(error))
+
+    def after(self, unreadable: int) -> Sequence[Message]:
+        """The messages after so many unreadable replies. The same ones would get the same reply at temperature 0."""
+        if not unreadable:
+            return self.messages
+        *earlier, last = self.messages
+        reminder = f"Attempt {unreadable + 1}: the last reply could not be read. Be brief, and keep to the format."
+        return [*earlier, {**last, "content": f"{last['content']}\n\n{reminder}"}]
 
 
 @dataclass(frozen=True)
@@ -34,7 +54,7 @@ class Answer(Generic[T]):
     """What came of a prompt.
 
     Attributes:
-        value: What `parse` returned, or None if no reply could be had or read. Then `failure` says why.
+        value: What `parse` returned, or None if no reply could be had or read. Then `failure` is "kind: detail".
         text: The last reply, with any reasoning in `<think>` tags.
         completion_tokens: The length of that reply.
         finished: Whether it stopped by itself, not at the token limit.
@@ -69,6 +89,9 @@ class Respondent(Protocol):
     @property
     def usage(self) -> Usage: ...
 
+    def cache_share(self, tokens: int) -> float:
+        """How much of a local model's prefix cache a span of so many tokens takes. 0 for an endpoint."""
+
     def ask(self, prompts: Sequence[Prompt[T]]) -> list[Answer[T]]:
         """An answer for each prompt. Give many at once: they run side by side, and locally share their prefixes.
 
@@ -76,4 +99,7 @@ class Respondent(Protocol):
         """
 
     def start(self, prompts: Sequence[Prompt[T]]) -> Callable[[], list[Answer[T]]]:
-        """`ask` without waiting. An endpoint works in the background until the returned function is called."""
+        """`ask` without waiting. The returned function waits for the answers.
+
+        Meanwhile an endpoint works in the background, and a local model gathers prompts to answer together.
+        """

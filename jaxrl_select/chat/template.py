@@ -32,6 +32,9 @@ class ChatFormat:
 
     Attributes:
         stop_ids: The template's end of turn first, then the tokenizer's EOS and `eos_ids`.
+        control_ids: Every added token.
+        reasoning: Where a reply begins with reasoning, the ids that the model must write to open it, and the id that
+            closes it. Otherwise None.
     """
 
     def __init__(
@@ -45,6 +48,7 @@ class ChatFormat:
         _check_tools(tools)
         self._tokenizer, self._tools, self._thinking = tokenizer, tuple(tools), thinking
         self._literal = LiteralEncoder(tokenizer, TAGS)
+        self.control_ids = tuple(self._literal.control_ids.values())
         self._native_parser = self._find_native_parser()
 
         self._end_of_turn = self._find_end_of_turn()
@@ -56,6 +60,11 @@ class ChatFormat:
         header, opener, rest = tail.partition(THINK_OPEN)
         self._before_reply, self._prefill = head + tag + header, opener + rest
         self._opens_reasoning = bool(opener) and THINK_CLOSE not in rest
+        self.reasoning: tuple[list[int], int] | None = None
+        invited = thinking and not opener and "enable_thinking" in str(tokenizer.chat_template)
+        if (self._opens_reasoning or invited) and THINK_CLOSE in self._literal.control_ids:
+            opening = self._continuation(f"{THINK_OPEN}\n") if invited else []
+            self.reasoning = opening, self._literal.control_ids[THINK_CLOSE]
 
     def open(self, messages: Sequence[Message]) -> list[int]:
         """The ids of the opening messages and the generation prompt."""
@@ -70,12 +79,19 @@ class ChatFormat:
         """The turn that the model sampled. It ends in a stop id unless it was cut off."""
         sampled = [int(id_) for id_ in ids]
         finished = bool(sampled) and sampled[-1] in self.stop_ids
-        # The backend gives no text for ids past the vocabulary, and U+FFFD for half a character.
-        text = self._tokenizer.backend_tokenizer.decode(sampled[:-1] if finished else sampled, False)
+        text = self.spell(sampled[:-1] if finished else sampled)
         if self._opens_reasoning:
             text = self._prefill + text
         parse = self._native_parser or plain_tools.plain_calls
         return Turn(text, tuple(parse(outside_reasoning(text), self._tools)), len(sampled), finished)
+
+    def spell(self, ids: Sequence[int]) -> str:
+        """Ids as text: none for ids past the vocabulary, and U+FFFD for half a character."""
+        return self._tokenizer.backend_tokenizer.decode(list(ids), False)
+
+    def write(self, text: str) -> list[int]:
+        """The ids of plain text inside a reply."""
+        return self._continuation(self._literal.shield(text))
 
     def follow(self, turn_ids: Sequence[int], messages: Sequence[Message]) -> list[int]:
         """The ids to append to a sampled turn: the rest of its ending, `messages`, and the next generation prompt."""

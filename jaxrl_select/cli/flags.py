@@ -61,7 +61,7 @@ def endpoint_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--requests-per-second", type=float, help="(default: 8)")
     group.add_argument("--deadline", type=float, metavar="SECONDS", help="for one attempt (default: 180)")
     group.add_argument("--retries", type=at_least(0), help="(default: 8)")
-    group.add_argument("--cache", type=Path, metavar="FOLDER", help="of replies (default: ~/.cache/jaxrl-select)")
+    group.add_argument("--cache", type=Path, metavar="FOLDER", help="keeps replies; `prepare` has one by default")
 
 
 def form_flags(parser: argparse.ArgumentParser) -> None:
@@ -81,12 +81,12 @@ def respondent_settings(args: argparse.Namespace, **chosen: Any) -> "RespondentS
         return RespondentSettings(**{**given(args, *RespondentSettings.model_fields), **chosen})
 
 
-def respondent(args: argparse.Namespace, **chosen: Any) -> "Respondent":
-    """The model that the flags name. No weight is read, and no request made, until it is used."""
+def respondent(args: argparse.Namespace, *, remember: bool = False, **chosen: Any) -> "Respondent":
+    """The model that the flags name, with a cache if it is to `remember`. Nothing is loaded until it is used."""
     from jaxrl_select.cli.process import start_jax
     from jaxrl_select.experiment.respondents import connect
 
     settings = respondent_settings(args, **chosen)
     if not settings.is_endpoint:
         start_jax()
-    return connect(settings)
+    return connect(settings.remembering() if remember else settings)

@@ -22,12 +22,16 @@ class Rule:
 
 @struct.dataclass
 class Slots:
-    """For each of S slots: its last token [S, 1], its request's random key [S, 2] and token limit [S], its seat."""
+    """For each of S slots: its last token [S, 1], its request's random key [S, 2] and token limit [S], its seat.
+
+    `allowed` [S, K] has the ids that a slot may draw, or -1 throughout for any. It is None where no slot is held.
+    """
 
     tokens: jax.Array
     keys: jax.Array
     limit: jax.Array
     seating: Seating
+    allowed: jax.Array | None = None
 
 
 Drawn = tuple[jax.Array, jax.Array]
@@ -67,8 +71,11 @@ def _step(
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _choose(config: ModelConfig, rule: Rule, params: Params, hidden: jax.Array, slots: Slots) -> tuple[Slots, Drawn]:
-    seating = slots.seating
-    policy = heads.log_policy(heads.logits(config, params, hidden)[:, 0], rule.sampling)
+    seating, logits = slots.seating, heads.logits(config, params, hidden)[:, 0]
+    if slots.allowed is not None:
+        listed = (slots.allowed[..., None] == jnp.arange(logits.shape[-1])).any(axis=1)
+        logits = jnp.where(listed | (slots.allowed[:, :1] < 0), logits, -jnp.inf)
+    policy = heads.log_policy(logits, rule.sampling)
     if rule.sampling.temperature == 0:
         tokens = jnp.argmax(policy, axis=-1)
     else:
@@ -78,4 +85,4 @@ def _choose(config: ModelConfig, rule: Rule, params: Params, hidden: jax.Array, 
     drawn = constrain(jnp.where(seating.active, tokens, -1)[None]), constrain(heads.pick(policy, tokens)[None])
     length = seating.length + seating.active
     active = seating.active & (length < slots.limit) & ~jnp.isin(tokens, jnp.array(rule.stop_ids, jnp.int32))
-    return Slots(tokens[:, None], slots.keys, slots.limit, replace(seating, length=length, active=active)), drawn
+    return replace(slots, tokens=tokens[:, None], seating=replace(seating, length=length, active=active)), drawn

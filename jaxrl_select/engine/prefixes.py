@@ -63,6 +63,12 @@ class PrefixCache:
     def __contains__(self, tokens: np.ndarray) -> bool:
         return not tokens.size or tokens.tobytes() in self._held
 
+    def share(self, tokens: int) -> float:
+        """How much of the cache a span of that length takes."""
+        with jax.set_mesh(self._mesh):
+            state = jax.eval_shape(lambda: empty_state(self._config, 1, self._stored_length(tokens)))
+        return _size(state) / (self._settings.cache_gib * 2**30)
+
     def fill(self, sequences: Sequence[np.ndarray], forks: Sequence[Sequence[int]]) -> list[Prefix]:
         """The state after each sequence, running only what is not held. States are also kept at each one's `forks`."""
         reached = [self._longest(tokens) for tokens in sequences]
@@ -83,14 +89,16 @@ class PrefixCache:
         """Stores one row of a state as the continuation of `parent` by `span`."""
         tokens = parent.tokens + span.tobytes()
         if tokens not in self._held:
-            # Powers of two: each size is a program to store it, and one for each buffer that it is copied into.
-            size = bucket(len(span), self._pad, per_octave=1)
-            state = [_take(memory, row, size) for memory in rows]
+            state = [_take(memory, row, self._stored_length(len(span))) for memory in rows]
             prefix = Prefix(tokens, parent.length + len(span), parent, state)
         else:
             prefix = self._held[tokens]
         self._touch(prefix)
         return prefix
+
+    def _stored_length(self, tokens: int) -> int:
+        # Powers of two: each size is a program to store it, and one for each buffer that it is copied into.
+        return bucket(tokens, self._pad, per_octave=1)
 
     def _longest(self, tokens: np.ndarray) -> Prefix:
         while tokens not in self:
@@ -107,12 +115,12 @@ class PrefixCache:
             if each.tokens not in self._held:
                 self._held[each.tokens] = each
                 bisect.insort(self._sorted, each.tokens)
-                self._bytes += _size(each)
+                self._bytes += _size(each.state)
             self._held.move_to_end(each.tokens)
         while self._bytes > self._settings.cache_gib * 2**30:
             tokens, dropped = self._held.popitem(last=False)
             del self._sorted[bisect.bisect_left(self._sorted, tokens)]
-            self._bytes -= _size(dropped)
+            self._bytes -= _size(dropped.state)
 
     def _run(self, spans: list[tuple[Prefix, np.ndarray]]) -> dict[bytes, Prefix]:
         """Runs spans after their parents, those of a like length side by side."""
@@ -159,8 +167,8 @@ def find_forks(ordered: Sequence[np.ndarray]) -> list[list[int]]:
     return forks
 
 
-def _size(prefix: Prefix) -> int:
-    return sum(array.nbytes for array in jax.tree.leaves(prefix.state))
+def _size(state: State) -> int:
+    return sum(array.size * array.dtype.itemsize for array in jax.tree.leaves(state))
 
 
 @functools.partial(jax.jit, static_argnums=2)

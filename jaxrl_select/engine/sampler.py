@@ -1,7 +1,7 @@
 """Token ids in, token ids out: continuous batching over shared prompts."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,11 +23,19 @@ from jaxrl_select.model.state import KeyValues, Seating, empty_state, pinned
 
 @dataclass(frozen=True)
 class Request:
-    """One completion to sample. Its random draws depend on `seed` alone: non-negative integers, as many as name it."""
+    """One completion to sample.
+
+    Attributes:
+        seed: Non-negative integers, as many as name it. Its random draws depend on these alone.
+        allowed: If not empty, the only ids that may be drawn. Log-probabilities are then among those.
+        forks: Lengths of the prompt from which later calls will branch. Forks within one call are found unaided.
+    """
 
     prompt: Sequence[int]
     max_new_tokens: int
     seed: tuple[int, ...] = ()
+    allowed: Sequence[int] = ()
+    forks: Sequence[int] = ()
 
 
 @dataclass
@@ -54,14 +62,23 @@ class Sampler:
         self.slots = settings.slots * sharding.ways(self.mesh, "batch")
         self.steps = 0
 
-    def generate(self, requests: Sequence[Request], sampling: Sampling, stop_ids: Iterable[int]) -> list[Completion]:
+    def generate(
+        self,
+        requests: Sequence[Request],
+        sampling: Sampling,
+        stop_ids: Iterable[int],
+        on_done: Callable[[int, Completion], None] = lambda index, completion: None,
+    ) -> list[Completion]:
+        """A completion for each request. `on_done` hears of each as it ends, while the others go on."""
         if not requests:
             return []
         for request in requests:
             if not isinstance(request.max_new_tokens, int | np.integer) or request.max_new_tokens < 1:
                 raise UserError(f"max_new_tokens must be an integer of at least 1, not {request.max_new_tokens!r}")
+            if len(request.allowed):
+                token_array(self.config, request.allowed, "the list of allowed ids")
         with jax.set_mesh(self.mesh):
-            return _Generation(self, requests, decoding.Rule(sampling, tuple(sorted(set(stop_ids))))).run()
+            return _Generation(self, requests, decoding.Rule(sampling, tuple(sorted(set(stop_ids))))).run(on_done)
 
 
 class _Generation:
@@ -78,6 +95,9 @@ class _Generation:
         number = {stem: i for i, stem in enumerate(sorted(set(stems)))}
         self.stems = [np.frombuffer(stem, np.int32) for stem in number]
         self.forks = find_forks(self.stems)
+        for request, stem in zip(requests, stems, strict=True):
+            asked = (at for at in request.forks if at < len(request.prompt))
+            self.forks[number[stem]] = sorted({*self.forks[number[stem]], *asked})
         self.completions = [Completion() for _ in requests]
 
         self.ways = sharding.ways(sampler.mesh, "batch")
@@ -90,12 +110,14 @@ class _Generation:
 
         self.prefixes: dict[int, Prefix] = {}  # by slot
         self.keys = np.zeros((self.slots, 2), np.uint32)
+        choices = max(len(request.allowed) for request in requests)
+        self.allowed = np.zeros((self.slots, choices and bucket(choices, 4, per_octave=1)), np.int32)
         self.own = empty_state(config, self.slots)
         self.room = self.lane_count = 0
         self.lane_length = max(packing.past_length(max(map(len, self.stems)), sampler.settings.pad_tokens), 1)
         self.lanes: list[Any] = [m if isinstance(m, KeyValues) else None for m in empty_state(config, self.ways)]
 
-    def run(self) -> list[Completion]:
+    def run(self, on_done: Callable[[int, Completion], None]) -> list[Completion]:
         sampler, steps = self.sampler, self.sampler.settings.burst
         while self.scheduler:
             admitted = self.scheduler.admit()
@@ -105,7 +127,8 @@ class _Generation:
                 sampler.config, self.rule, steps, sampler.params, self._slots(), self.lanes, self.own
             )
             sampler.steps += steps
-            self._collect(*jax.device_get(drawn))
+            for index in self._collect(*jax.device_get(drawn)):
+                on_done(index, self.completions[index])
         return self.completions
 
     def _grow(self, steps: int) -> None:
@@ -126,7 +149,8 @@ class _Generation:
         filled = cache.fill([self.stems[i] for i in wanted], [self.forks[i] for i in wanted])
         for admission in admitted:
             prefix = self.prefixes[admission.slot] = filled[wanted.index(admission.prompt)]
-            seed = self.requests[admission.request].seed
+            seed, allowed = self.requests[admission.request].seed, self.requests[admission.request].allowed
+            self.allowed[admission.slot] = np.resize(allowed, self.allowed.shape[1]) if len(allowed) else -1
             # With the length first, (1,) and (1, 0) differ.
             self.keys[admission.slot] = np.random.SeedSequence((len(seed), *seed)).generate_state(2)
             for layer, lanes in enumerate(self.lanes):
@@ -144,10 +168,14 @@ class _Generation:
             seat[slot], length[slot] = admission.lane * self.seats + admission.seat, len(written)
             seated[admission.lane, admission.seat], prompt_length[admission.lane] = slot, self.prefixes[slot].length
         arrays = tokens[:, None], self.keys, limit, seat, seated, prompt_length, length, limit > 0
-        placed = sharding.place(arrays, self.sampler.mesh, "batch")
-        return decoding.Slots(placed[0], placed[1], placed[2], Seating(*placed[3:]))
+        placed, allowed = sharding.place(
+            (arrays, self.allowed if self.allowed.size else None), self.sampler.mesh, "batch"
+        )
+        return decoding.Slots(placed[0], placed[1], placed[2], Seating(*placed[3:]), allowed)
 
-    def _collect(self, tokens: np.ndarray, logprobs: np.ndarray) -> None:
+    def _collect(self, tokens: np.ndarray, logprobs: np.ndarray) -> list[int]:
+        """Returns the requests that have ended."""
+        ended = []
         if not np.isfinite(logprobs[tokens >= 0]).all():
             raise UserError("the model's logits are not finite; its weights are damaged or training has diverged")
         for slot, admission in list(self.scheduler.running.items()):
@@ -159,6 +187,8 @@ class _Generation:
                 span = np.array([request.prompt[-1], *completion.tokens[:-1]], np.int32)
                 self.sampler.cache.keep(self.prefixes.pop(slot), span, self.own, slot)
                 self.scheduler.release(slot)
+                ended.append(admission.request)
+        return ended
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))

@@ -5,8 +5,6 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from tensorboardX import SummaryWriter
-
 from jaxrl_select.data.records import atomic_write, located, write_jsonl
 from jaxrl_select.train.objective import Figures, Row
 
@@ -17,6 +15,8 @@ class Journal:
     """Opening it forgets the stage's rows from `first_step` on: a killed run logged those after its last checkpoint."""
 
     def __init__(self, folder: Path, stage: str, first_step: int):
+        from tensorboardX import SummaryWriter  # slow to import
+
         self._folder, self._stage = folder, stage
         kept = self._rows_before(first_step)
         with atomic_write(folder / METRICS) as temporary:
