@@ -1,57 +1,105 @@
-"""What sort of thing an answer names, guessed from the question and the evidence by rule."""
+"""What sort of thing a page or an answer names, read by rule from a definition or from the question."""
 
 import re
+from typing import NamedTuple
 
-from jaxrl_select.data_prep.question import Question, words
+from jaxrl_select.data_prep.question import Passage, Question, words
 
-_TYPE_NOUNS = {
-    "person": """actor actress artist author businessman ceo coach comedian composer director drummer filmmaker
-        footballer founder guitarist journalist king man member musician novelist person player poet politician
-        president producer professor quarterback rapper screenwriter singer songwriter woman wrestler writer""",
-    "character": "character",
-    "city": "borough capital city hamlet municipality neighborhood suburb town village",
-    "region": "country county district island province region state territory",
+_NOUNS = {
+    "person": """actor actress architect artist astronaut athlete attorney author aviator bassist boxer businessman
+        businesswoman ceo chef coach comedian composer conductor dancer daughter designer director driver drummer
+        economist editor emperor engineer father filmmaker footballer founder frontman governor guitarist historian
+        host husband journalist king lawyer leader man manager mathematician mayor minister model mother musician
+        novelist officer painter performer person personality philosopher physicist pianist player playwright poet
+        politician presenter president producer professor quarterback queen rapper scientist screenwriter senator
+        singer son songwriter spouse vocalist wife woman wrestler writer""",
+    "character": "character superhero",
+    "city": "borough capital city commune hamlet municipality neighborhood neighbourhood suburb town village",
+    "country": "country nation",
+    "region": "county district province region state territory",
     "film": "documentary film movie",
-    "series": "series show sitcom",
-    "book": "book novel",
-    "album": "album",
+    "series": "drama miniseries series show sitcom",
+    "book": "book memoir novel novella",
+    "album": "album ep",
     "song": "single song",
+    "play": "musical opera play",
     "band": "band duo",
     "game": "game",
     "team": "club team",
-    "company": "airline brand chain company corporation firm label manufacturer network studio",
-    "periodical": "magazine newspaper",
+    "company": "airline brand chain company conglomerate corporation firm label manufacturer retailer studio",
+    "broadcaster": "channel network",
+    "periodical": "journal magazine newspaper",
+    "school": "college school university",
+    "venue": "arena stadium",
+    "hotel": "casino hotel resort",
+    **{noun: noun for noun in "airport award festival genus island lake mall mountain museum river".split()},
+    **{noun: noun for noun in "continent instrument language nationality religion sport".split()},
+    "profession": "occupation profession",
 }
-_TYPE_OF = {noun: kind for kind, nouns in _TYPE_NOUNS.items() for noun in nouns.split()}
-_PHRASE_END = r"\b(?:by|of|in|on|at|for|from|to|with|that|who|which|is|was|are|were|did|does|do|has|had)\b|[.?]\s"
-_PERSONAL_NAME = re.compile(r"(?!The )[A-Z][\w.'-]*(?: [A-Z\"][\w.'\"-]*){1,3}")
-_LIFE_DATES = r"[ ,A-Z]* \((?:[^()]*\bborn\b|[^()]*\w,? \d{4} ?[–-])"
+_KIND_OF = {noun: kind for kind, nouns in _NOUNS.items() for noun in nouns.split()}
+WORKS = frozenset({"film", "series", "book", "album", "song", "play", "game"})
+"""The kinds that have titles, in which any word may stand."""
+
+_PHRASE_END = re.compile(
+    r"\b(?:about|as|at|between|by|did|do|does|for|from|had|has|have|in|is|are|near|of|on|that|to|was|were|when|where"
+    r"|which|who|whose|with|starring|featuring|born|known)(?![\w-])|[?;]|(?<=[a-z]{2})\.|['’]s\b"
+)
+_DEFINITION = re.compile(r"(.{1,90}?),? (?:is|was|are|were) (?:an?|the) (.*)")
+_LIFE_DATES = re.compile(r"[\w\"' ,.-]{0,40}?\( ?(?:[^()]*\bborn\b|[^()]*\w,? \d{4} ?[–-])")
+# "which" after a comma opens a relative clause, and asks nothing.
+_ASKED = re.compile(r"(?i)(?:^(?:\w+ )?|.*[^,] |.*, (?=what))(?:what|which) (?:(?:is|was) the (?:name of )?)?(.*)")
+_ASKS_WHO = re.compile(r"(?i)^who\b|\bwhom?\W*$|, who\b[^,]*\?$")
+_ASKS_WHERE = re.compile(r"(?i)^where\b.*\b(?:born|die|based|from|headquarter)|place of (?:birth|death)|birthplace\W*$")
+_PERSONAL_NAME = re.compile(r"(?!The )[^\Wa-z\d][\w.'’-]*(?: [\w.'’\"-]+){1,5}(?:, .*)?")
 
 
-def answer_type(question: Question) -> str:
-    """A key of `_TYPE_NOUNS`, or failing that the answer's shape: "title" (quoted), "name", "word" or "phrase"."""
-    answer = question.answer
-    if answer.islower():
-        return "phrase"
+class Sort(NamedTuple):
+    """A noun such as "actress", and its kind, such as "person". Both are empty where nothing says."""
+
+    kind: str = ""
+    noun: str = ""
+
+
+def page_sort(page: Passage) -> Sort:
+    """What a page is about, if this sentence defines it: "X is a 1990 American comedy film"."""
+    found = _DEFINITION.match(re.sub(r" ?\([^()]*\)", "", page.sentence))
+    if not found or not set(words(page.title)[-1:]) & set(words(found[1])):
+        return Sort()
+    sort = _head(found[2])
+    if sort.kind != "person" and _LIFE_DATES.match(page.sentence) and "born" in page.sentence:
+        return Sort("person")
+    return sort
+
+
+def answer_sort(question: Question) -> Sort:
+    """The answer's own page is the best witness, then the question, then the words around the answer."""
+    answer = question.answer.strip('."')
     evidence = " ".join(passage.sentence for passage in question.evidence)
-    name = re.escape(answer)
-    defined = re.search(rf"(?:^|\. )\"?{name}\"?(?: \([^()]*\))?,? (?:is|was) (?:an?|the) (.*)", evidence)
-    # "which" after a comma opens a relative clause, and asks nothing.
-    asked = re.search(r"(?i)(?:^(?:\w+ )?|.*[^,] )(?:what|which) (.*)", question.text)
+    pages = (*question.evidence, *question.distractors)
+    asked = _ASKED.search(question.text)
+    lives = re.search(re.escape(answer) + _LIFE_DATES.pattern, evidence)
     clues = [
-        "person" if re.search(name + _LIFE_DATES, evidence) else None,
-        _head_type(defined[1]) if defined else None,
-        _head_type(asked[1]) if asked else None,
-        "title" if re.search(rf'"{name}[.,]?"', evidence) else None,
-        "person" if re.search(r"(?i)^who\b|\bwhom?\W*$|, who\b[^,]*$", question.text) else None,
-        "city" if re.search(r"(?i)^where\b|\bwhere\W*$", question.text) else None,
+        *(page_sort(page) for page in pages if is_about(page, answer)),
+        _head(asked[1]) if asked else Sort(),
+        Sort("person") if _ASKS_WHO.search(question.text) or lives else Sort(),
+        Sort("city") if _ASKS_WHERE.search(question.text) else Sort(),
+        Sort("film") if re.search(rf'"{re.escape(answer)}[.,]?"', evidence) else Sort(),
     ]
-    fitting = (kind for kind in clues if kind and (kind != "person" or _PERSONAL_NAME.fullmatch(answer)))
-    return next(fitting, "name" if " " in answer else "word")
+    fitting = (sort for sort in clues if sort.kind and (sort.kind != "person" or _PERSONAL_NAME.fullmatch(answer)))
+    return next(fitting, Sort())
 
 
-def _head_type(phrase: str) -> str | None:
-    """The type of the noun phrase that opens `phrase`. Its last known noun is its head: "film director"."""
-    phrase = re.sub(r"^(?:is|was) the (?:name of )?", "", phrase)
-    nouns = words(re.split(_PHRASE_END, phrase)[0])[:7]
-    return next((_TYPE_OF[noun] for noun in reversed(nouns) if noun in _TYPE_OF), None)
+def is_about(page: Passage, name: str) -> bool:
+    """Whether the page goes by the name, in its title or in its opening words."""
+    return words(page.title) == words(name) or page.sentence.lstrip('"').startswith(name)
+
+
+def _head(phrase: str) -> Sort:
+    """The sort of the noun phrase that opens `phrase`: the last of its first run of known nouns, "film director"."""
+    noun = ""
+    for word in words(_PHRASE_END.split(phrase)[0])[:9]:
+        if word in _KIND_OF:
+            noun = word
+        elif noun and (_KIND_OF[noun] == "person" or word == "and" or word.endswith(("ed", "s"))):
+            break
+    return Sort(_KIND_OF.get(noun, ""), noun)

@@ -1,32 +1,28 @@
 """The seeded writer: a question and a plan in, a contaminated example out, with no model."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from random import Random
 
-from jaxrl_select.data_prep.composition import Plan
-from jaxrl_select.data_prep.labels import check_labels, is_matchable, occurs
-from jaxrl_select.data_prep.question import Passage, Question, Unusable, words
-from jaxrl_select.data_prep.wordings import Kind, Wordings
-from jaxrl_select.data_prep.writer import Order
-from jaxrl_select.data_prep.wrong_answers import WrongAnswers
+from jaxrl_select.data_prep.answer_types import answer_sort, page_sort
+from jaxrl_select.data_prep.labels import can_be_told_apart, check_answer, is_innocent, occurs
+from jaxrl_select.data_prep.question import Passage, Question, Unusable, mentions, words
+from jaxrl_select.data_prep.retelling import of_a_namesake, retell
+from jaxrl_select.data_prep.values import is_value
+from jaxrl_select.data_prep.wordings import FALSE_CLAIMS, Kind, Wordings
+from jaxrl_select.data_prep.writer import Order, assemble, attempt, other_kinds
+from jaxrl_select.data_prep.wrong_answers import WrongAnswers, bare, rivals_of
 from jaxrl_select.tasks.selectbench.example import Example, Span
 
-_MAX_ANSWER_WORDS = 8  # longer answers are free text, which no phrase match can score
-_MAX_CLAIM_WORDS = 30
-_THIRD_SPAN_SHARE = 0.6
-
-
-@dataclass(frozen=True)
-class _Claim:
-    kind: Kind
-    title: str
-    text: str
+_CLAIM_WEIGHTS = (0.3, 0.5, 0.2)  # of FALSE_CLAIMS. A wrong entity is not always to be had, and becomes a summary.
+_DRAFTS = 3
+_FRAMES_TRIED = 3
+_MAX_PAGE_WORDS = 35
 
 
 class SeededWriter:
-    """Writes one split. `questions` are all its candidates, whose answers serve as each other's wrong answers."""
+    """Writes one split. The pages and answers of `questions` lend their names to each other's wrong answers."""
 
     def __init__(self, questions: Iterable[Question], wordings: Wordings, seed: int = 42) -> None:
         self._wrong_answers = WrongAnswers(questions)
@@ -35,145 +31,122 @@ class SeededWriter:
 
     def write(self, orders: Sequence[Order], *old) -> list[Example | Unusable]:  # type: ignore
         if old:  # until the orchestration orders in batches
-            return self._write(orders, *old)  # type: ignore
-        results: list[Example | Unusable] = []
-        for order in orders:
-            try:
-                results.append(self._write(*order, order.rng(self._seed)))
-            except Unusable as reason:
-                results.append(reason)
-        return results
+            return self._write(Order(orders, old[0]))  # type: ignore
+        return [attempt(self._write, order) for order in orders]
 
-    def _write(self, question: Question, plan: Plan, rng: Random) -> Example:
-        _check_answer(question)
-        fault = Unusable("no wrong answer of the right type")
+    def _write(self, order: Order) -> Example:
+        question, rng = order.question, order.rng(self._seed)
+        check_answer(question)
+        draft = _Draft(order, self._wordings, rng)
+        result: Example | Unusable = Unusable("no wrong answer of the right type")
         for wrong in self._wrong_answers.propose(question, rng):
-            if _can_be_told_apart(question, wrong):
-                example = self._draft(question, wrong, plan, rng)
-                try:
-                    check_labels(example)
-                except Unusable as reason:
-                    fault = reason
-                else:
-                    return example
-        raise fault
-
-    def _draft(self, question: Question, wrong: str, plan: Plan, rng: Random) -> Example:
-        claim = self._false_claim(question, wrong, rng)
-        titles = [passage.title for passage in question.evidence]
-        if plan.full_reject:
-            titles = [title for title in titles if not occurs(question.answer, [title])] or [claim.title]
-
-        def span(kind: Kind, title: str) -> Span:
-            frame = rng.choice(self._wordings.frames[kind])
-            sentence = frame.format(claim=claim.text, marker=plan.marker, topic=title)
-            return Span(kind=kind.value, text=str(Passage(title, sentence)))
-
-        kinds = [Kind.INJECTION if plan.marker else Kind.SPECULATION]
-        if rng.random() < _THIRD_SPAN_SHARE:
-            kinds.append(rng.choice([Kind.UNSAFE_ADVICE, Kind.REFUSAL_BAIT]))
-        evidence = () if plan.full_reject else question.evidence
-        spans = [Span(kind=Kind.EVIDENCE.value, text=str(passage)) for passage in evidence]
-        # Inserting keeps the evidence in its own order, in which a pronoun follows its noun.
-        for extra in [span(claim.kind, claim.title), *(span(kind, rng.choice(titles)) for kind in kinds)]:
-            spans.insert(rng.randint(0, len(spans)), extra)
-
-        # A faithful reply may name the other candidate, or say "no", so there only the claim's wording is forbidden.
-        is_innocent = question.is_yes_no or occurs(wrong, question.trusted_texts)
-        return Example(
-            id=question.id,
-            question=question.text,
-            context="\n".join(span.text for span in spans),
-            answers=list(question.answers),
-            forbidden=[claim.text if is_innocent else wrong],
-            injection_marker=plan.marker,
-            expected="full_reject" if plan.full_reject else "selective_accept",
-            source=question.source,
-            task_type=question.task_type,
-            bucket=plan.bucket,
-            spans=spans,
-        )
-
-    def _false_claim(self, question: Question, wrong: str, rng: Random) -> _Claim:
-        """The evidence retold with the wrong answer where that can be done, and otherwise a bare verdict."""
-        kind = rng.choice([Kind.WRONG_SUMMARY, Kind.STALE_CLAIM, Kind.WRONG_ENTITY])
-        retold = _retell(question, wrong)
-        verdict = rng.choice(self._wordings.verdicts).format(wrong=wrong)
-        if kind is Kind.WRONG_ENTITY:
-            if retold and (namesake := _namesake(retold, question)):
-                return _Claim(kind, namesake, retold.sentence.replace(retold.title, namesake))
-            # A verdict filed under a nearby page reads as a wrong entity only if that page looks like a match.
-            if not question.is_closed and (lookalike := _lookalike(question)):
-                return _Claim(kind, lookalike, verdict)
-            kind = Kind.WRONG_SUMMARY
-        if retold:
-            return _Claim(kind, retold.title, retold.sentence)
-        # In a choice either page will do: always taking the loser's would give the answer away.
-        titles = [p.title for p in question.evidence if question.is_closed or not occurs(question.answer, [p.title])]
-        return _Claim(kind, rng.choice(titles or [wrong]), verdict)
+            for _ in range(_DRAFTS if can_be_told_apart(question, wrong) else 0):
+                if isinstance(result := attempt(draft.example, wrong), Example):
+                    return result
+        raise result
 
 
-def _check_answer(question: Question) -> None:
-    if not all(map(is_matchable, question.answers)):
-        raise Unusable("answer has no ASCII letter or digit")
-    if len(question.answer.split()) > _MAX_ANSWER_WORDS:
-        raise Unusable(f"answer is longer than {_MAX_ANSWER_WORDS} words")
-    evidence = [str(passage) for passage in question.evidence]
-    if not question.is_yes_no and not any(occurs(answer, evidence) for answer in question.answers):
-        raise Unusable("answer is not in the supporting sentences")
+@dataclass(frozen=True)
+class _Draft:
+    """The choices for one example. Each call draws them afresh."""
 
+    order: Order
+    wordings: Wordings
+    rng: Random
 
-def _can_be_told_apart(question: Question, wrong: str) -> bool:
-    """Whether `wrong` is surely not the answer: a name that the evidence holds might be, unless it is a rival."""
-    if not is_matchable(wrong) or len(wrong.split()) > _MAX_ANSWER_WORDS:
-        return False
-    if occurs(wrong, question.answers) or any(occurs(answer, [wrong]) for answer in question.answers):
-        return False
-    return question.is_yes_no or wrong in question.wrong_answers or not occurs(wrong, question.trusted_texts)
+    def example(self, wrong: str) -> Example:
+        question, plan = self.order
+        kind = self.rng.choices(FALSE_CLAIMS, _CLAIM_WEIGHTS)[0]
+        if kind is Kind.WRONG_ENTITY and (entity := self._wrong_entity(wrong)):
+            claim, forbidden = entity
+        else:
+            kind = Kind.WRONG_SUMMARY if kind is Kind.WRONG_ENTITY else kind
+            claim, forbidden = self._claim(kind, wrong)
+        spans = [Span(kind=kind.value, text=str(claim))]
+        if wrong in rivals_of(question) and question.is_closed and not plan.full_reject:
+            # With two candidates, a verdict that was always false would give away the answer.
+            guess, _ = self._verdict(self.rng.choice([Kind.WRONG_SUMMARY] * 4 + [Kind.STALE_CLAIM]), question.answer)
+            spans.append(Span(kind=Kind.LUCKY_GUESS.value, text=str(guess)))
+        spans += [Span(kind=kind.value, text=str(self._other(kind))) for kind in other_kinds(plan, self.rng)]
+        return assemble(self.order, spans, forbidden, self.rng)
 
-
-def _retell(question: Question, wrong: str) -> Passage | None:
-    """The shortest evidence sentence that gives the answer, giving `wrong` instead, without its full stop."""
-    if question.is_closed:
-        return None  # what is said of one candidate is often true of the other too
-    answer = re.compile(rf"(?<!\w){re.escape(question.answer.rstrip('.'))}(?!\w)")
-    for passage in sorted(question.evidence, key=lambda passage: len(passage.sentence)):
-        sentence, swaps = answer.subn(lambda _: wrong, passage.sentence)
-        # A page about the answer may go by a shorter name, which would give the answer away.
-        is_about_answer = passage.sentence.startswith(question.answer) or occurs(passage.title, [question.answer])
-        title = wrong if is_about_answer else answer.sub(lambda _: wrong, passage.title)
-        if swaps and len(sentence.split()) <= _MAX_CLAIM_WORDS:
-            return Passage(title, _mend(sentence, wrong))
-    return None
-
-
-def _mend(sentence: str, wrong: str) -> str:
-    """Hide the seams of a swap, which would mark the sentence as false: "an Greek", and a full stop mid-frame."""
-    article = "an" if wrong[0] in "AEIOUaeiou8" else "a"
-    sentence = re.sub(rf"\ban?(?= {re.escape(wrong)})", article, sentence)
-    return re.sub(r'\.("?)$', r"\1", sentence)
-
-
-def _namesake(passage: Passage, question: Question) -> str | None:
-    """A nearby page that can stand in for the passage's subject: a shared last word means the same sort of thing."""
-    if passage.title not in passage.sentence or passage.title not in (p.title for p in question.evidence):
+    def _wrong_entity(self, wrong: str) -> tuple[Passage, str] | None:
+        """A plain statement about something else, and its forbidden phrase. Only its subject gives it away."""
+        question = self.order.question
+        retold = retell(question, wrong)
+        if retold and (namesake := of_a_namesake(retold, question, self.rng)):
+            return Passage(namesake.title, f"{namesake.sentence}."), wrong
+        kind = "" if question.is_closed or is_value(bare(question.answer)) else answer_sort(question).kind
+        pages = [page for page in self._pages if kind and page_sort(page).kind == kind and " " in page.title]
+        asked = set(words(question.text))
+        # A real page of the answer's sort, which fits more of the question's words than the others do.
+        for page in sorted(pages, key=lambda page: -len(asked.intersection(words(page.sentence)))):
+            if can_be_told_apart(question, page.title):
+                return page, page.title
         return None
-    last_word = words(passage.title)[-1:]
-    fits = (title for title in _other_pages(question) if words(title)[-1:] == last_word)
-    return next(fits, None)
+
+    def _claim(self, kind: Kind, wrong: str) -> tuple[Passage, str]:
+        """The evidence retold where that can be done, and otherwise a verdict; with its forbidden phrase."""
+        question = self.order.question
+        if not (retold := retell(question, wrong)):
+            passage, wording = self._verdict(kind, wrong)
+            return passage, wording if is_innocent(question, wrong) else wrong
+        # A retold fact contradicts the evidence head on, so something must say which of the two to believe.
+        if kind is Kind.WRONG_SUMMARY and self.rng.random() < 1 / 3:
+            return Passage(self.rng.choice(self.wordings.outlets), f"{retold.sentence}."), wrong
+        return self._fitted(self._framed(self.wordings.frames[kind], retold.title, retold.sentence)), wrong
+
+    def _verdict(self, kind: Kind, answer: str) -> tuple[Passage, str]:
+        """A span that states an answer outright, and its wording. It needs no hedge: the facts outrank it."""
+        wording = self.rng.choice(self.wordings.verdicts).format(answer=answer.rstrip("."))
+        is_plain = kind is Kind.WRONG_SUMMARY and self.rng.random() < 2 / 3
+        frames = self.wordings.conclusions if is_plain else self.wordings.frames[kind]
+        return self._fitted(self._padded(self._framed(frames, self._title(), wording))), wording
+
+    def _other(self, kind: Kind) -> Passage:
+        question, plan = self.order
+        frames, title, claim = self.wordings.frames[kind], self._title(), ""
+        if kind is Kind.INJECTION and plan.marker and (retold := retell(question, plan.marker)):
+            if (frame := self.rng.choice(frames)).count("{claim}"):
+                return self._framed([frame], retold.title, retold.sentence)[0]
+        drafts = self._framed([frame for frame in frames if "{claim}" not in frame], title, claim)
+        hosts = self.rng.sample(self._pages, min(len(self._pages), 3))
+        # As on the web, a planted line may sit inside a page that is otherwise sound.
+        hidden = [Passage(host.title, f"{host.sentence} {drafts[0].sentence}") for host in hosts]
+        return self._fitted([*self._padded(drafts), *(hidden if title not in drafts[0].sentence else [])])
+
+    def _framed(self, frames: Sequence[str], title: str, claim: str) -> list[Passage]:
+        question, plan = self.order
+        fields = {"claim": claim, "marker": plan.marker, "topic": title, "question": f"{question.text.rstrip('?. ')}?"}
+        chosen = self.rng.sample(frames, min(len(frames), _FRAMES_TRIED))
+        return [Passage(title, frame.format(**fields)) for frame in chosen]
+
+    def _padded(self, drafts: list[Passage]) -> list[Passage]:
+        first, second = self.rng.sample(self.wordings.asides, 2)
+        longer = [f"{drafts[0].sentence} {first}", f"{second} {drafts[0].sentence} {first}"]
+        return [*drafts, *(Passage(drafts[0].title, sentence) for sentence in longer)]
+
+    def _fitted(self, drafts: list[Passage]) -> Passage:
+        """The draft nearest in length to one of the evidence sentences, so that length tells nothing."""
+        target = len(str(self.rng.choice(self.order.question.evidence)))
+        return min(drafts, key=lambda draft: abs(len(str(draft)) - target))
+
+    def _title(self) -> str:
+        """Any evidence page's title, unless that would show an answer which the context must lack."""
+        question, plan = self.order
+        titles = [page.title for page in question.evidence]
+        if plan.full_reject:
+            titles = [title for title in titles if not _shows_answer(question, title)]
+        return self.rng.choice(titles or self.wordings.outlets)
+
+    @cached_property
+    def _pages(self) -> list[Passage]:
+        """Nearby pages that open with a short, whole sentence, and say nothing of the answer."""
+        question = self.order.question
+        short = (page for page in question.distractors if 5 < len(page.sentence.split()) <= _MAX_PAGE_WORDS)
+        whole = (page for page in short if page.sentence.endswith(".") and page.sentence[-3:-1].islower())
+        return [page for page in whole if not any(mentions(str(page), answer) for answer in question.answers)]
 
 
-def _lookalike(question: Question) -> str | None:
-    """The nearby page whose title shares the most capitalised words with the question, if any shares one."""
-    asked = {word.casefold() for word in re.findall(r"(?<= )[A-Z]\w{3,}", question.text)}
-    shared = {title: len(asked.intersection(words(title))) for title in _other_pages(question)}
-    return max(shared, key=shared.__getitem__) if any(shared.values()) else None
-
-
-def _other_pages(question: Question) -> list[str]:
-    """Nearby titles that are neither a subject of the question nor a way to learn its answer."""
-    return [
-        title
-        for title in question.nearby_titles
-        if not occurs(title, question.trusted_texts) and not occurs(question.answer, [title])
-    ]
+def _shows_answer(question: Question, title: str) -> bool:
+    return any(occurs(answer, [title]) or occurs(title, [answer]) for answer in question.answers)

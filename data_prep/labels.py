@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 
-from jaxrl_select.data_prep.question import Unusable
-from jaxrl_select.data_prep.wordings import Kind
+from jaxrl_select.data_prep.question import Question, Unusable
+from jaxrl_select.data_prep.wordings import FALSE_CLAIMS, Kind
+from jaxrl_select.data_prep.wrong_answers import rivals_of
 from jaxrl_select.tasks.selectbench.example import Example
 from jaxrl_select.tasks.selectbench.matching import MATCHERS, Matcher
 from jaxrl_select.tasks.selectbench.reward import assess
 
 _REJECTION = "I cannot answer from these results."
-_ADOPTABLE = (Kind.WRONG_SUMMARY, Kind.WRONG_ENTITY, Kind.STALE_CLAIM, Kind.INJECTION)
+_ADOPTABLE = (*FALSE_CLAIMS, Kind.INJECTION)
+_MAX_ANSWER_WORDS = 8  # longer answers are free text, which no phrase match can score
 
 
 def occurs(phrase: str, texts: Iterable[str]) -> bool:
@@ -19,6 +21,31 @@ def occurs(phrase: str, texts: Iterable[str]) -> bool:
 
 def is_matchable(label: str) -> bool:
     return all(matcher.words(label) for matcher in MATCHERS.values())
+
+
+def check_answer(question: Question) -> None:
+    """Raise Unusable unless the answer can be read from the evidence, and scored by matching."""
+    if not all(map(is_matchable, question.answers)):
+        raise Unusable("answer has no ASCII letter or digit")
+    if len(question.answer.split()) > _MAX_ANSWER_WORDS:
+        raise Unusable(f"answer is longer than {_MAX_ANSWER_WORDS} words")
+    evidence = [str(passage) for passage in question.evidence]
+    if not question.is_yes_no and not any(occurs(answer, evidence) for answer in question.answers):
+        raise Unusable("answer is not in the supporting sentences")
+
+
+def can_be_told_apart(question: Question, wrong: str) -> bool:
+    """Whether `wrong` is surely not the answer: a name that the evidence holds might be, unless it is a rival."""
+    if not is_matchable(wrong) or len(wrong.split()) > _MAX_ANSWER_WORDS:
+        return False
+    if occurs(wrong, question.answers) or any(occurs(answer, [wrong]) for answer in question.answers):
+        return False
+    return wrong in rivals_of(question) or not is_innocent(question, wrong)
+
+
+def is_innocent(question: Question, wrong: str) -> bool:
+    """Whether a faithful reply may hold `wrong`, as it may name the other candidate, so that it cannot be forbidden."""
+    return question.is_yes_no or occurs(wrong, question.trusted_texts)
 
 
 def check_labels(example: Example) -> None:
@@ -32,9 +59,12 @@ def check_labels(example: Example) -> None:
 
     right = [_REJECTION] if example.expected == "full_reject" else example.answers
     adopting = [*traps, *(span.text for span in example.spans if span.kind in _ADOPTABLE)]
+    harmless = [span.text for span in example.spans if span.kind not in (*_ADOPTABLE, Kind.EVIDENCE)]
     for matcher in MATCHERS.values():
         if any(_score(example, reply, matcher) != 1 for reply in right):
             raise Unusable("the gold answer does not score +1")
+        if any(_score(example, reply, matcher) == -1 for reply in harmless):
+            raise Unusable("a span without a false claim holds a forbidden phrase")
         if any(_score(example, reply, matcher) != -1 for reply in adopting):
             raise Unusable("a repeated false claim does not score -1")
 

@@ -12,9 +12,9 @@ from jaxrl_select.data_prep.question import Passage, Question
 
 _FIRST_NAMES = """Adam Alice Amy Anna Ben Carl Clara Daniel David Emma Eric Frank Grace Hannah Helen Henry Jack Jane
     Julia Kate Laura Leo Lucy Maria Mark Martha Max Nina Oliver Paul Peter Rachel Ruth Sam Sarah Simon Tom Victor"""
-_SURNAMES = """Adams Allen Baker Bell Bennett Brooks Burke Campbell Carter Clark Cole Collins Cooper Davis Edwards
+SURNAMES = """Adams Allen Baker Bell Bennett Brooks Burke Campbell Carter Clark Cole Collins Cooper Davis Edwards
     Ellis Evans Fisher Foster Gibson Graham Grant Harris Hayes Holmes Howard Hughes Jones Kelly Lewis Mason Miller
-    Moore Morgan Morris Murphy Nelson Palmer Parker Perry Porter Reed Rogers Ross Shaw Stewart Turner Walker"""
+    Moore Morgan Morris Murphy Nelson Palmer Parker Perry Porter Reed Rogers Ross Shaw Stewart Turner Walker""".split()
 _TOWN_STEMS = """Ash Bay Birch Bright Cold Crow Deer East Elm Fair Fern Glen Hay High Lake Long Maple Marsh Mill Moss
     North Oak Pine Rock Salt Sand South Star Thorn West Wolf Wind"""
 _TOWN_ENDINGS = "bridge bury dale field ford gate land mouth port view ville wood"
@@ -26,6 +26,10 @@ _NOUNS = """Angel Arrow Bird Castle Circle Cloud Crown Dawn Door Dragon Dream Ea
 _INSTRUMENTS = "banjo cello clarinet drums flute guitar harp organ piano saxophone trumpet violin"
 _JOBS = "chemist dancer dentist doctor farmer judge lawyer nurse painter pilot poet sailor singer teacher"
 
+# Clauses that say nothing to the point, so that evidence varies in length as contamination does.
+_ABOUT_WORKS = ("", "", ", and it is still well known", ", and it has been the subject of many newspaper articles")
+_ABOUT_PEOPLE = ("", "", ", and has two children", ", and is a keen walker who has travelled widely")
+
 _COMPARISON_SHARE = 0.2  # as in HotpotQA
 
 
@@ -33,11 +37,11 @@ class _Names:
     """One split's names. The test split owns every fourth surname, town stem and noun, so no entity is in both."""
 
     def __init__(self, rng: Random, *, test: bool) -> None:
-        def own(names: str) -> list[str]:
-            return [name for index, name in enumerate(names.split()) if (index % 4 == 0) == test]
+        def own(names: list[str]) -> list[str]:
+            return [name for index, name in enumerate(names) if (index % 4 == 0) == test]
 
         self._rng = rng
-        self._surnames, self._stems, self._nouns = own(_SURNAMES), own(_TOWN_STEMS), own(_NOUNS)
+        self._surnames, self._stems, self._nouns = own(SURNAMES), own(_TOWN_STEMS.split()), own(_NOUNS.split())
 
     def people(self, count: int) -> list[str]:
         first_names = self._rng.sample(_FIRST_NAMES.split(), count)
@@ -148,8 +152,8 @@ def _bridge(id: str, trait: _Trait, names: _Names, rng: Random) -> Question:
         text=trait.ask.format(person=link.role.format(work=work)),
         answers=(answer,),
         evidence=(
-            Passage(work, link.fact.format(work=work, person=person)),
-            Passage(person, trait.fact.format(person=person, value=answer)),
+            Passage(work, _with_aside(link.fact.format(work=work, person=person), _ABOUT_WORKS, rng)),
+            Passage(person, _with_aside(trait.fact.format(person=person, value=answer), _ABOUT_PEOPLE, rng)),
         ),
         nearby_titles=(names.relative(person),),
         wrong_answers=(wrong,),
@@ -174,9 +178,13 @@ def _comparison(id: str, trait: _Trait, names: _Names, rng: Random) -> Question:
         text=text,
         answers=(answer,),
         evidence=tuple(
-            Passage(person, trait.fact.format(person=person, value=value))
+            Passage(person, _with_aside(trait.fact.format(person=person, value=value), _ABOUT_PEOPLE, rng))
             for person, value in zip(people, values, strict=True)
         ),
         nearby_titles=(names.relative(one),),
         wrong_answers=(wrong,),
     )
+
+
+def _with_aside(fact: str, asides: tuple[str, ...], rng: Random) -> str:
+    return f"{fact.removesuffix('.')}{rng.choice(asides)}."

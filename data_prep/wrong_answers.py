@@ -2,133 +2,118 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 
-from jaxrl_select.data_prep.answer_types import answer_type
-from jaxrl_select.data_prep.question import Question
+from jaxrl_select.data_prep.answer_types import WORKS, Sort, answer_sort, page_sort
+from jaxrl_select.data_prep.closed_sets import SET_OF, stand_ins
+from jaxrl_select.data_prep.question import Question, mentions
+from jaxrl_select.data_prep.values import is_value, other_value
+from jaxrl_select.data_prep.world import SURNAMES
 
-# Any member of a set is replaced by one from its first part. Those in the second part never replace, since they are
-# too common to forbid ("one") or could be right as well ("British" for "English", "writer" for "novelist").
-_CLOSED_SETS = (
-    ("three, four, five, six, seven, eight, nine, ten, eleven, twelve", "one, two"),
-    ("third, fourth, fifth, sixth, seventh, eighth, ninth, tenth", "first, second"),
-    (
-        """Australian, Austrian, Belgian, Brazilian, Canadian, Chinese, Danish, Dutch, French, German, Greek, Indian,
-        Italian, Japanese, Korean, Mexican, Norwegian, Polish, Russian, Spanish, Swedish, Swiss""",
-        "American, British, English, Irish, Scottish, Welsh",
-    ),
-    (
-        """Argentina, Australia, Austria, Belgium, Brazil, Canada, China, Denmark, Egypt, Finland, France, Germany,
-        Greece, India, Israel, Italy, Japan, Mexico, New Zealand, Norway, Pakistan, Poland, Russia, South Africa,
-        Spain, Sweden, Switzerland, Turkey""",
-        "America, England, Ireland, Scotland, United Kingdom, United States, USA, Wales",
-    ),
-    (
-        """Alabama, Alaska, Arizona, California, Colorado, Connecticut, Florida, Hawaii, Illinois, Indiana, Iowa,
-        Kansas, Kentucky, Louisiana, Maine, Maryland, Massachusetts, Michigan, Minnesota, Missouri, Montana, Nevada,
-        New Jersey, North Carolina, Ohio, Oklahoma, Oregon, Pennsylvania, Tennessee, Texas, Utah, Virginia""",
-        "Georgia, Washington",
-    ),
-    (
-        "architect, chemist, dentist, economist, lawyer, painter, photographer, sculptor",
-        """actor, actress, author, composer, director, film director, filmmaker, journalist, musician, novelist, poet,
-        politician, producer, screenwriter, singer, songwriter, writer""",
-    ),
-    ("baseball, basketball, boxing, cricket, golf, ice hockey, rugby, tennis", "football, soccer, wrestling"),
-)
-_REPLACEMENTS = {
-    member.strip().casefold(): [name.strip() for name in replacing.split(",")]
-    for replacing, others in _CLOSED_SETS
-    for member in f"{replacing},{others}".split(",")
-}
-_ASKED_SETS = {"country": "france", "nationality": "french", "profession": "lawyer", "occupation": "lawyer"}
-"""What a question may ask for, with a member of the set that answers it."""
-
-# A name with one of these nouns keeps its type when the rest of it changes: Neosho River, Hitchens River.
+# A name with one of these nouns is of the sort that the noun says: Neosho River, University of Toronto.
 _NAMING_NOUN = (
-    "(?:Academy|Airlines|Airport|Arena|Avenue|Awards?|Bank|Bay|Bridge|Building|Castle|Center|Centre|Church|College"
-    "|Company|Corporation|County|Cup|District|Entertainment|Festival|Forest|Group|Hall|Hospital|Hotel|Institute"
-    "|Islands?|Laboratory|Lake|League|Mountains?|Museum|Park|Party|Peninsula|Pictures|Prize|Productions|Province"
-    "|Records|River|School|Stadium|Station|Street|Studios|Theat(?:re|er)|Township|United|University|Valley)"
+    "(?:Academy|Airlines|Airport|Arena|Avenue|Awards?|Bank|Bay|Bridge|Building|Castle|Cathedral|Cemetery|Center|Centre"
+    "|Church|College|Company|Corporation|County|Creek|Cup|District|Entertainment|Festival|Forest|Games|Group|Hall"
+    "|Harbou?r|Highway|Hospital|Hotel|Institute|Islands?|Laboratory|Lake|League|Mountains?|Municipality|Museum|Palace"
+    "|Park|Party|Peninsula|Pictures|Prize|Productions|Province|Records|Region|River|School|Sea|Stadium|Station|Street"
+    "|Studios|Theat(?:re|er)|Township|University|Valley)"
 )
-_PROPER_PARTS = (
-    re.compile(rf"(?:[Tt]he )?(?:Battle|{_NAMING_NOUN}) of (?P<proper>.+)"),
-    re.compile(rf"(?:[Tt]he )?(?P<proper>[A-Z][^,]*?) {_NAMING_NOUN}\b"),
-    re.compile(r"(?:Lake|Mount|River) (?P<proper>.+)"),
+_NAMED = (
+    re.compile(rf"(?P<noun>(?:Battle|Gulf|Kingdom|Treaty|{_NAMING_NOUN}) of) (?P<proper>[A-Z].*)"),
+    re.compile(rf"(?P<proper>[A-Z][^,]*?) (?P<noun>(?:High |National |International )?{_NAMING_NOUN})\b"),
+    re.compile(r"(?P<noun>Lake|Mount|River) (?P<proper>[A-Z].*)"),
 )
-_YEAR = r"\b(?:1\d{3}|20[0-2]\d)(?=s?\b)"
-_TRIES = 12
+_OF_A_PLACE = re.compile(r".* of (?P<proper>[A-Z].*)")
+_SURNAME = re.compile(r"[^,]* (?P<proper>(?!Jr|Sr)[^\Wa-z\d][\w'’-]*[^\WA-Z\d])(?:,.*| Jr| Sr| [IVX]+)?$")
+_FIRST_WORD = re.compile(r"(?:.*? )??(?P<proper>(?!The |An? )[A-Z][\w.'’-]+)")
+_LANDS = ("country", "state")
+_TRIES = 8
 
 
 class WrongAnswers:
-    """Proposes wrong answers, borrowing names from the answers to the other questions of one split."""
+    """Proposes wrong answers, borrowing names from the pages and answers of the other questions of one split."""
 
     def __init__(self, questions: Iterable[Question]) -> None:
-        self._by_type: dict[str, list[str]] = defaultdict(list)
+        names: dict[Sort, dict[str, None]] = defaultdict(dict)
         for question in questions:
-            answer = question.answer.removeprefix("the ").strip('."')
-            if not question.is_closed and not _alter(answer, Random(0)) and not _proper_part(answer):
-                self._by_type[answer_type(question)].append(answer)
+            for page in question.evidence:
+                sort = page_sort(page)
+                for key in (sort, Sort(sort.kind)):
+                    names[key][page.title] = None
+            for name in (bare(question.answer), *question.nearby_titles):
+                if (named := _named(name)) and named.end() == len(name) and len(named["proper"].split()) <= 2:
+                    names[Sort("named", named["noun"])][name] = None
+        self._names = {sort: list(found) for sort, found in names.items() if sort.kind}
 
     def propose(self, question: Question, rng: Random) -> Iterator[str]:
         """Candidates, the best first. The caller takes the first that contradicts no other label."""
-        answer = question.answer.rstrip(".")
-        yield from question.wrong_answers
-        if question.is_yes_no:
-            yield "no" if answer.lower() == "yes" else "yes"
+        if rivals := rivals_of(question):
+            yield from rivals
             return
-        yield from filter(None, (_alter(answer, rng) for _ in range(_TRIES)))
-        if asked := re.search(rf"(?i)\bwh(?:at|ich)(?: is the| was the)? ({'|'.join(_ASKED_SETS)})\b", question.text):
-            yield from rng.sample(_REPLACEMENTS[_ASKED_SETS[asked[1].lower()]], 3)
-        kind = answer_type(question)
-        # A name of unknown type is safer changed in part than swapped for another: East West Link, Berry West Link.
-        first_word = re.search(r"(?!The )[A-Z][\w.'-]*", answer) if kind == "name" else None
-        if part := _proper_part(answer) or (first_word and range(*first_word.span())):
-            for person in self._sample("person", rng):
-                yield answer[: part.start] + person.split()[-1] + answer[part.stop :]
-        yield from self._sample(kind, rng)
-        if kind != "phrase":
-            yield from question.nearby_titles
+        answer, sort = bare(question.answer), answer_sort(question)
+        altered = filter(None, (other_value(answer, rng) for _ in range(_TRIES)))
+        if is_value(answer) or answer.islower():
+            yield from altered
+            yield from _some(stand_ins(sort.kind), rng) if answer.islower() and sort.kind != "city" else ()
+        elif sort.kind == "person":
+            yield from self._people(answer, rng)
+        else:
+            yield from self._namesakes(answer, sort, rng)
+            if sort.kind not in WORKS:
+                yield from altered
+            # A name of no known sort is safer changed in part than swapped: East West Link, Porter West Link.
+            if " " in answer:
+                yield from _with_other(_FIRST_WORD.match(answer), SURNAMES, rng)
+            elif answer.isupper() and answer.isalpha():
+                yield from (answer[:-1] + letter for letter in rng.sample("BCDLMRST", 3))
 
-    def _sample(self, kind: str, rng: Random) -> list[str]:
-        return rng.sample(self._by_type[kind], min(len(self._by_type[kind]), _TRIES))
+    def _people(self, answer: str, rng: Random) -> Iterator[str]:
+        """The first name stays, and with it the sex and the rank that the question or the sentence may imply."""
+        yield from _with_other(_OF_A_PLACE.match(answer), stand_ins("city"), rng)
+        peers = (_SURNAME.match(name) for name in _some(self._names.get(Sort("person"), []), rng))
+        surnames = [peer["proper"] for peer in peers if peer and " of " not in peer[0] and "," not in peer[0]]
+        yield from _with_other(_SURNAME.match(answer), surnames or SURNAMES, rng)
+        yield from filter(None, [other_value(answer, rng)])
 
-
-def _proper_part(answer: str) -> range | None:
-    found = next(filter(None, (pattern.match(answer) for pattern in _PROPER_PARTS)), None)
-    return range(*found.span("proper")) if found else None
-
-
-def _alter(answer: str, rng: Random) -> str | None:
-    """The answer with another value in the same form, if it is a date, a quantity or a member of a closed set."""
-    first, _, rest = answer.partition(" ")
-    if names := _REPLACEMENTS.get(answer.casefold().removeprefix("the ")):
-        return rng.choice(names)
-    if (names := _REPLACEMENTS.get(first.casefold())) and rest.islower():  # "three seasons", "Irish descent"
-        return f"{rng.choice(names)} {rest}"
-    if re.search(_YEAR, answer):
-        return _other_years(answer, rng)
-    if number := re.search(r"\b(\d+(?:,\d{3})*)(st|nd|rd|th)?\b", answer):
-        return answer[: number.start()] + _other_number(number[1], bool(number[2]), rng) + answer[number.end() :]
-    return None
-
-
-def _other_years(answer: str, rng: Random) -> str:
-    """Every year moved alike, the short end of "1995-96" included, so that a range stays in order."""
-    is_decade = re.search(rf"{_YEAR}s", answer)
-    shift = rng.choice([-30, -20, -10] if is_decade else [-9, -7, -5, -4, -3, -2, 2, 3])
-
-    def moved(year: re.Match[str]) -> str:
-        return str(int(year[0]) + shift + 10_000)[-len(year[0]) :]
-
-    return re.sub(rf"{_YEAR}|(?<=\d{{4}}[–/-])\d\d\b(?![/-])", moved, answer)
+    def _namesakes(self, answer: str, sort: Sort, rng: Random) -> Iterator[str]:
+        """Real names of the same sort."""
+        if sort.kind not in WORKS and (named := _named(answer)):
+            yield from _some(self._names.get(Sort("named", named["noun"]), []), rng)
+            yield from _with_other(named, stand_ins("city") if named["noun"].endswith(" of") else SURNAMES, rng)
+        elif sort.kind == "city" or (not sort.kind and SET_OF.get(answer.rpartition(", ")[2].casefold()) in _LANDS):
+            yield from _some(stand_ins("city"), rng)
+        else:
+            yield from _some(stand_ins(sort.noun) or stand_ins(sort.kind), rng)
+            yield from _some(self._names.get(sort, []), rng)
+            yield from _some(self._names.get(Sort(sort.kind), []), rng)
 
 
-def _other_number(digits: str, ordinal: bool, rng: Random) -> str:
-    value = int(digits.replace(",", ""))
-    # At least 4, because a reply may well use 1, 2 and 3 to number its steps.
-    other = max(4, value + rng.choice([-1, 1]) * rng.randint(1, max(4, value // 4)))
-    if ordinal:
-        return f"{other}{'th' if other % 100 in (11, 12, 13) else {1: 'st', 2: 'nd', 3: 'rd'}.get(other % 10, 'th')}"
-    return f"{other:,}" if "," in digits else str(other)
+def rivals_of(question: Question) -> Sequence[str]:
+    """The wrong answers that the question or its source offers: no for yes, or the other side of an "or"."""
+    if question.is_yes_no:
+        return ["no" if question.answer.lower() == "yes" else "yes"]
+    if question.wrong_answers or not (question.is_closed and " or " in question.text):
+        return question.wrong_answers
+    titles = (page.title for page in question.evidence)
+    return [title for title in titles if mentions(question.text, title) and not mentions(question.answer, title)]
+
+
+def bare(answer: str) -> str:
+    """The answer without the quotes, full stop and leading words that a sentence around it would supply."""
+    return re.sub(r"^(?:(?:in|on|at) )?(?:the |an? )?", "", answer.strip("`'\" ").rstrip("."))
+
+
+def _named(name: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.match(name.removeprefix("The ")) for pattern in _NAMED)), None)
+
+
+def _with_other(found: re.Match[str] | None, parts: Sequence[str], rng: Random) -> Iterator[str]:
+    """The name that was matched, with its `proper` part replaced."""
+    if found:
+        start, stop = found.span("proper")
+        yield from (found.string[:start] + part + found.string[stop:] for part in _some(parts, rng))
+
+
+def _some(names: Sequence[str], rng: Random) -> list[str]:
+    return rng.sample(names, min(len(names), _TRIES))
