@@ -78,7 +78,7 @@ def located(place: str) -> Iterator[None]:
 
 
 def read_json(path: str | Path) -> Any:
-    with _open_text(Path(path)) as stream:
+    with open_text(Path(path)) as stream:
         text = stream.read()
     try:
         return json.loads(text)
@@ -139,7 +139,8 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _open_text(path: Path) -> Iterator[IO[str]]:
+def open_text(path: Path) -> Iterator[IO[str]]:
+    """A UTF-8 file, gzipped if named `.gz`. A fault in reading it, inside the block too, is a UserError."""
     with _reading(path), _open(path, errors="strict") as stream:
         yield stream
 
@@ -164,7 +165,7 @@ def _values(path: str | Path) -> Iterator[tuple[str, Any]]:
 
         yield from parquet_values(path)
         return
-    with _open_text(Path(path)) as stream:
+    with open_text(Path(path)) as stream:
         # The name cannot tell the two layouts apart: public data sets ship JSON Lines named `.json`.
         is_array = _first_character(stream) == "["
         stream.seek(0)
