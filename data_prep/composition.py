@@ -1,12 +1,16 @@
 """The paper's proportions, scaled to any size: what each example must carry, and which go to validation."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any
 
 from jaxrl_select.data_prep import wordings
+from jaxrl_select.data_prep.hotpotqa import HOTPOTQA, TWO_WIKI
+from jaxrl_select.data_prep.musique import MUSIQUE
+from jaxrl_select.tasks.selectbench.example import Example
 
+SOURCE_MIX = {HOTPOTQA: 650, TWO_WIKI: 325, MUSIQUE: 325}
 _INJECTION_BUCKET = "injection_resistance"
 _BUCKET_SHARES = {_INJECTION_BUCKET: 195 / 1300, "preference_pair": 455 / 1300}
 _LARGEST_BUCKET = "sft_correction"
@@ -42,13 +46,30 @@ def plan_test(size: int, rng: Random) -> list[Plan]:
     return [Plan(_TEST_BUCKET, marker) for marker in [*markers, *[None] * (size - len(markers))]]
 
 
-def hold_out_validation(rows: Sequence[dict[str, Any]]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Split shuffled rows nine to one, stratified jointly by source, task type and bucket."""
-    strata = [tuple(str(row.get(key)) for key in ("source", "task_type", "bucket")) for row in rows]
-    by_stratum = sorted(range(len(rows)), key=strata.__getitem__)
-    count = max(1, len(rows) // 10)
-    # Even steps along the sorted rows give every stratum its share, to within one row.
-    held = {by_stratum[(2 * step + 1) * len(rows) // (2 * count)] for step in range(count)}
+def source_quotas(size: int, sources: Collection[str]) -> dict[str, int]:
+    """The paper's mix over those of its sources that are given. The largest remainders round up."""
+    weights = {source: weight for source, weight in SOURCE_MIX.items() if source in sources}
+    total = sum(weights.values())
+    rounded_up = sorted(weights, key=lambda source: -(size * weights[source] % total))
+    rounded_up = rounded_up[: size - sum(size * weight // total for weight in weights.values())]
+    return {source: size * weight // total + (source in rounded_up) for source, weight in weights.items()}
+
+
+def hold_out_validation(rows: Sequence[Example], avoid: Sequence[bool]) -> tuple[list[Example], list[Example]]:
+    """Split shuffled rows nine to one, stratified jointly by source, task type and bucket.
+
+    Args:
+        avoid: For each row, whether to hold it out only if its stratum has too few others.
+    """
+    strata = [(str(row.source), str(row.task_type), str(row.bucket)) for row in rows]
+    count, ordered = max(1, len(rows) // 10), sorted(strata)
+    # Even steps along the sorted strata give each its share, to within one row.
+    wanted = Counter(ordered[(2 * step + 1) * len(rows) // (2 * count)] for step in range(count))
+    held = set()
+    for index in sorted(range(len(rows)), key=avoid.__getitem__):
+        if wanted[strata[index]]:
+            wanted[strata[index]] -= 1
+            held.add(index)
     return [row for index, row in enumerate(rows) if index not in held], [rows[index] for index in sorted(held)]
 
 

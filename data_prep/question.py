@@ -21,7 +21,7 @@ class Passage:
 
 
 class Fact(NamedTuple):
-    """One hop towards an answer. Where the source words the hop as a question, that is the relation, with no subject."""
+    """One hop towards an answer. A hop that is worded as a question has that as its relation, and no subject."""
 
     subject: str
     relation: str
@@ -73,6 +73,10 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.casefold())
 
 
+def normalised(text: str) -> str:
+    return " ".join(words(text))
+
+
 def mentions(text: str, phrase: str) -> bool:
     """Whether the words of `phrase` occur in a row in `text`."""
-    return f" {' '.join(words(phrase))} " in f" {' '.join(words(text))} "
+    return f" {normalised(phrase)} " in f" {normalised(text)} "

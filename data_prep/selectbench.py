@@ -1,26 +1,38 @@
 """`prepare selectbench`: our own set, built by the recipe in section 3.1 of Chen et al. (arXiv 2607.20090)."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from jaxrl_select.data.manifest import MANIFEST, read_manifest, verify_files, write_manifest
-from jaxrl_select.data.records import expand, sha256, write_jsonl
-from jaxrl_select.data.shards import write_shards
+from jaxrl_select.chat.asking import Respondent
+from jaxrl_select.data.prepared import Splits, list_skips, prepare_folder
+from jaxrl_select.data.records import expand
 from jaxrl_select.data_prep import wordings
-from jaxrl_select.data_prep.composition import Plan, hold_out_validation, plan_test, plan_training
+from jaxrl_select.data_prep.audits import audit
+from jaxrl_select.data_prep.composition import (
+    SOURCE_MIX,
+    Plan,
+    hold_out_validation,
+    plan_test,
+    plan_training,
+    source_quotas,
+)
 from jaxrl_select.data_prep.contamination import SeededWriter
-from jaxrl_select.data_prep.leakage import HeldOut
-from jaxrl_select.data_prep.question import Question, Unusable
-from jaxrl_select.data_prep.sources import Candidate, distinct, read_candidates
+from jaxrl_select.data_prep.leakage import HeldOut, sharing_evidence
+from jaxrl_select.data_prep.pool import Pool
+from jaxrl_select.data_prep.question import Unusable
+from jaxrl_select.data_prep.ramdocs import RAMDOCS
+from jaxrl_select.data_prep.sources import distinct, read_sources
 from jaxrl_select.data_prep.world import generate_questions
+from jaxrl_select.data_prep.writer import Order, Writer
 from jaxrl_select.errors import UserError
 from jaxrl_select.tasks.selectbench.example import Example
 
-SPLITS = ("train", "validation", "test")
+_TEST_SIZE = 325
+_MODEL_PATIENCE = 64
 
 
 def prepare_selectbench(
@@ -29,174 +41,161 @@ def prepare_selectbench(
     train: Sequence[str] = (),
     test: Sequence[str] = (),
     train_size: int = 1300,
-    test_size: int = 325,
+    test_size: int | None = None,
     seed: int = 42,
+    pool_sources: bool = False,
+    writer: Respondent | None = None,
 ) -> dict[str, Any]:
     """Build the splits in `out`, unless they are there already, and return the manifest.
 
     Args:
-        train: Paths or globs of HotpotQA rows or finished examples. Without `test`, the test split is held out from
-            them. Without either, the questions come from the built-in fictional world.
+        train: Paths, globs or hub addresses of source rows or finished examples. Without `test`, the test split is
+            held out from them. Without either, the questions come from the built-in fictional world.
         test: The same for the test split. Without `train`, only that split is written.
         train_size: Training and validation examples together; a tenth of them are validation.
+        test_size: By default 325, or all of RAMDocs where that is the test set.
+        pool_sources: Draw training rows from all sources alike, not in the paper's mix.
+        writer: The model that writes and reviews the contamination. By default a seeded program writes it.
     """
-    request = _Request(expand(train) if train else [], expand(test) if test else [], train_size, test_size, seed)
-    request.check(out)
-    identity = request.identity()
-    if (out / MANIFEST).exists():
-        return _finished(out, identity)
-
-    skipped: Counter[str] = Counter()
-    splits, unused = _build(request, skipped)
-    summary = {
-        "counts": {split: len(rows) for split, rows in splits.items()},
-        "skipped": dict(sorted(skipped.items())),
-        "unused": unused,
-        "composition": {split: _composition(rows) for split, rows in splits.items()},
-    }
-    try:
-        return write_manifest(out, _write_splits(out, splits), {"benchmark": "selectbench", **identity, **summary})
-    except OSError as error:
-        raise UserError(f"cannot write to {out}: {error.strerror or error}") from error
+    files = {"train": expand(train), "test": expand(test)}
+    test_only = bool(test) and not train
+    if train_size < 2 and not test_only:
+        raise UserError(f"the train size must be at least 2, with one for validation, not {train_size}")
+    if test_size is not None and test_size < 1:
+        raise UserError(f"the test size must be at least 1, not {test_size}")
+    if test_size is None and {next(read_sources([path]))[0] for path in files["test"]} != {RAMDOCS}:
+        test_size = _TEST_SIZE
+    build = _Build(files, None if test_only else train_size, test_size, seed, pool_sources, writer)
+    return prepare_folder(out, "selectbench", settings=build.settings(), sources=files, build=build.run)
 
 
 @dataclass(frozen=True)
-class _Request:
-    train: list[Path]
-    test: list[Path]
-    train_size: int
-    test_size: int
+class _Build:
+    """A train size of None means no training splits, and a test size of None every usable row."""
+
+    files: Mapping[str, Sequence[Path]]
+    train_size: int | None
+    test_size: int | None
     seed: int
+    pool_sources: bool
+    model: Respondent | None
+    reviews: list[Counter[str]] = field(default_factory=list)
 
-    @property
-    def test_only(self) -> bool:
-        return bool(self.test) and not self.train
-
-    def check(self, out: Path) -> None:
-        if self.train_size < 2 and not self.test_only:
-            raise UserError(f"the train size must be at least 2, with one for validation, not {self.train_size}")
-        if self.test_size < 1:
-            raise UserError(f"the test size must be at least 1, not {self.test_size}")
-        outputs = {(out / f"{split}.jsonl").resolve() for split in SPLITS}
-        for path in [*self.train, *self.test]:
-            if path.resolve() in outputs:
-                raise UserError(f"preparing into {out} would overwrite the source {path}; choose another folder")
-
-    def identity(self) -> dict[str, Any]:
-        """All that the output depends on. It names no folder, so that the bytes are the same on any machine."""
-        train_size = None if self.test_only else self.train_size
+    def settings(self) -> dict[str, Any]:
         return {
-            "settings": {"train_size": train_size, "test_size": self.test_size, "seed": self.seed},
-            "sources": {
-                role: [{"name": path.name, "sha256": sha256(path)} for path in paths]
-                for role, paths in (("train", self.train), ("test", self.test))
-            },
+            "train_size": self.train_size,
+            "test_size": self.test_size,
+            "seed": self.seed,
+            "pool_sources": self.pool_sources or None,
+            "writer": dict(self.model.identity) if self.model else None,
         }
 
-    def candidates(self, role: str, skipped: Counter[str]) -> list[Candidate]:
-        """The distinct rows on offer for "train" or "test", in a seeded order."""
-        paths, size = (self.test, self.test_size) if role == "test" else (self.train, self.train_size)
-        if self.train or self.test:
-            candidates = distinct(read_candidates(paths, skipped), skipped)
-        else:
-            # A draw that repeats an earlier one is no row of the user's, so it is not counted.
-            candidates = distinct(generate_questions(2 * size + 20, test=role == "test", seed=self.seed), Counter())
-        self.rng(f"{role} order").shuffle(candidates)
-        return candidates
+    def run(self) -> tuple[Splits, dict[str, Any]]:
+        """The test split chooses first. Every file is read before that, so that a bad one wastes no model's time."""
+        held_out = bool(self.files["train"]) and not self.files["test"]
+        pools = [] if held_out else [self._pool("test", self.test_size or 0)]
+        pools += [self._pool("train", self.train_size)] if self.train_size else []
+        if self.model and not any(pool.peers() for pool in pools):
+            raise UserError("the files hold no question for a model to contaminate; leave out --model")
+        splits = {"test": self._test(pools[0])}
+        if self.train_size:
+            examples = self._training(pools[-1], self.train_size, splits["test"])
+            training, validation = hold_out_validation(examples, avoid=sharing_evidence(examples))
+            splits = {"train": training, "validation": validation, **splits}
+        fields = {
+            "skipped": sum((pool.skipped() for pool in pools), Counter()),
+            "unused": sum(pool.left() for pool in pools),
+            "composition": {split: _composition(examples) for split, examples in splits.items()},
+            **({"reviews": dict(sorted(sum(self.reviews, Counter()).items()))} if self.model else {}),
+            **audit(splits),
+        }
+        return {split: [example.model_dump() for example in examples] for split, examples in splits.items()}, fields
 
-    def rng(self, purpose: str) -> Random:
+    def _pool(self, role: str, size: int) -> Pool:
+        if any(self.files.values()):
+            return Pool(read_sources(self.files[role]), self._rng(f"{role} order"))
+        # A draw that repeats an earlier one is no row of the user's, so it is not counted.
+        questions = distinct(generate_questions(2 * size + 20, test=role == "test", seed=self.seed), Counter())
+        return Pool(((question.source, question) for question in questions), self._rng(f"{role} order"))
+
+    def _test(self, pool: Pool) -> list[Example]:
+        rng = self._rng("test")
+        plans = plan_test(self.test_size or max(pool.left(), 1), rng)
+        return self._fill("test", pool, {None: plans}, self._writer(pool, wordings.TEST), rng)
+
+    def _training(self, pool: Pool, size: int, test: Sequence[Example]) -> list[Example]:
+        held_out, rng = HeldOut(test), self._rng("train")
+        pool.exclude(held_out.reason_against)
+        plans = plan_training(size, rng)
+        rng.shuffle(plans)
+        shares: dict[str | None, list[Plan]] = {None: plans}
+        if len(pool.rows) > 1 and pool.rows.keys() <= SOURCE_MIX.keys() and not self.pool_sources:
+            quotas = source_quotas(size, pool.rows)
+            shares = {source: [plans.pop() for _ in range(quota)] for source, quota in quotas.items()}
+        return self._fill("train", pool, shares, _LeakProof(self._writer(pool, wordings.TRAIN), held_out), rng)
+
+    def _fill(
+        self, role: str, pool: Pool, shares: Mapping[str | None, list[Plan]], writer: Writer, rng: Random
+    ) -> list[Example]:
+        """An example for each plan, from the source under which it is filed; None stands for any."""
+        if self.model:  # find out before paying for anything
+            _check_enough(role, pool, shares, {source: pool.left(source) for source in shares})
+        patience = _MODEL_PATIENCE if self.model else None
+        built = {source: pool.fill(plans, writer, source=source, patience=patience) for source, plans in shares.items()}
+        _check_enough(role, pool, shares, {source: len(examples) for source, examples in built.items()})
+        examples = [example for part in built.values() for example in part]
+        rng.shuffle(examples)
+        return examples
+
+    def _writer(self, pool: Pool, phrasing: wordings.Wordings) -> Writer:
+        if not self.model:
+            return SeededWriter(pool.peers(), phrasing, self.seed)
+        from jaxrl_select.data_prep.model_writer import ModelWriter
+
+        writer = ModelWriter(self.model, phrasing, self.seed)
+        self.reviews.append(writer.reviews)
+        return writer
+
+    def _rng(self, purpose: str) -> Random:
         """A stream for each purpose, so that the test split stays the same when the train size changes."""
         return Random(f"{self.seed} {purpose}")
 
 
-def _build(request: _Request, skipped: Counter[str]) -> tuple[dict[str, list[dict[str, Any]]], int]:
-    """The rows of each split, and the number of candidates that were not needed. The test split chooses first."""
-    hold_out = bool(request.train) and not request.test
-    pool = request.candidates("train" if hold_out else "test", skipped)
-    rng = request.rng("test")
-    test = _fill("test", plan_test(request.test_size, rng), pool, wordings.TEST, rng, skipped)
-    splits = {"test": [example.model_dump() for _, example in test]}
-    if request.test_only:
-        return splits, len(pool)
+@dataclass(frozen=True)
+class _LeakProof:
+    """A writer whose contamination quotes none of the test split's evidence."""
 
-    unused = 0 if hold_out else len(pool)
-    train_skipped = skipped if hold_out else Counter[str]()
-    pool = pool if hold_out else request.candidates("train", train_skipped)
-    pool = HeldOut(candidate for candidate, _ in test).exclude(pool, train_skipped)
-    rng = request.rng("train")
-    train = _fill("train", plan_training(request.train_size, rng), pool, wordings.TRAIN, rng, train_skipped)
-    if not hold_out:
-        skipped.update(train_skipped)
-    training, validation = hold_out_validation([example.model_dump() for _, example in train])
-    return {"train": training, "validation": validation, **splits}, unused + len(pool)
+    writer: Writer
+    held_out: HeldOut
+
+    def write(self, orders: Sequence[Order]) -> list[Example | Unusable]:
+        clean = [Order(self.held_out.without_leaking_pages(question), plan) for question, plan in orders]
+        return [self._checked(found) if isinstance(found, Example) else found for found in self.writer.write(clean)]
+
+    def _checked(self, example: Example) -> Example | Unusable:
+        reason = self.held_out.reason_against(example)
+        return Unusable(reason) if reason else example
 
 
-def _fill(
-    role: str, plans: list[Plan], pool: list[Candidate], phrasing: wordings.Wordings, rng: Random, skipped: Counter[str]
-) -> list[tuple[Candidate, Example]]:
-    """One example for each plan, with the candidate it came from. What is used or skipped leaves `pool`."""
-    writer = SeededWriter((candidate for candidate in pool if isinstance(candidate, Question)), phrasing)
-    rejections = [plan for plan in plans if plan.full_reject]
-    others = [plan for plan in plans if not plan.full_reject]
-    rng.shuffle(others)
-    built: list[tuple[Candidate, Example]] = []
-    while pool and (rejections or others):
-        candidate = pool.pop()
-        # A question that offers its own answer can be answered by luck, so it makes a poor case for refusing.
-        is_open = isinstance(candidate, Question) and not candidate.is_closed
-        queue = rejections if rejections and (is_open or not others) else others
-        try:
-            example = writer.write(candidate, queue[-1], rng) if isinstance(candidate, Question) else candidate
-        except Unusable as reason:
-            skipped[str(reason)] += 1
-        else:
-            built.append((candidate, example))
-            queue.pop()
-    if len(built) < len(plans):
-        reasons = "; ".join(f"{reason}: {count}" for reason, count in skipped.most_common()) or "none"
-        raise UserError(
-            f"the {role} size is {len(plans)}, but only {len(built)} rows are usable for it (skipped: {reasons}); "
-            f"lower the {role} size or add source files"
-        )
-    rng.shuffle(built)
-    return built
-
-
-def _composition(rows: Sequence[dict[str, Any]]) -> dict[str, dict[str, int]]:
-    values = {
-        field: [row[field] or "unknown" for row in rows] for field in ("source", "task_type", "bucket", "expected")
-    }
-    values["spans"] = [span["kind"] for row in rows for span in row["spans"]]
-    return {field: dict(sorted(Counter(found).items())) for field, found in values.items()}
-
-
-def _write_splits(out: Path, splits: dict[str, list[dict[str, Any]]]) -> list[Path]:
-    files = []
-    for split, rows in splits.items():
-        write_jsonl(out / f"{split}.jsonl", rows)
-        files += [out / f"{split}.jsonl", *write_shards(out, split, rows)]
-    return files
-
-
-def _finished(out: Path, identity: dict[str, Any]) -> dict[str, Any]:
-    """The manifest of a finished folder, if that folder is what this request would build."""
-    manifest = read_manifest(out)
-    if manifest.get("benchmark") != "selectbench":
-        raise UserError(f"{out} holds another benchmark; choose another folder")
-    differences = [
-        f"{name} was {manifest['settings'][name]} and is now {value}"
-        for name, value in identity["settings"].items()
-        if manifest["settings"][name] != value
+def _check_enough(
+    role: str, pool: Pool, shares: Mapping[str | None, list[Plan]], usable: Mapping[str | None, int]
+) -> None:
+    faults = [
+        (f"the paper's mix takes {len(plans)} from {source}, of which " if source else "")
+        + f"only {usable[source]} rows are usable for it (skipped: {list_skips(pool.skipped(source))})"
+        for source, plans in shares.items()
+        if usable[source] < len(plans)
     ]
-    for role, now in identity["sources"].items():
-        before = manifest["sources"][role]
-        if [file["sha256"] for file in before] != [file["sha256"] for file in now]:
-            differences.append(f"the {role} files were {_describe(before)} and are now {_describe(now)}")
-    if differences:
-        raise UserError(f"{out} was prepared differently: {'; '.join(differences)}. Choose another folder")
-    verify_files(out, manifest["files"])
-    return manifest
+    if faults:
+        pooling = "" if None in shares else ", or let the other sources make up for it with --pool-sources"
+        raise UserError(
+            f"the {role} size is {sum(map(len, shares.values()))}, but {', and '.join(faults)}; "
+            f"lower the {role} size or add source files{pooling}"
+        )
 
 
-def _describe(files: Sequence[dict[str, str]]) -> str:
-    return ", ".join(f"{file['name']} (SHA-256 {file['sha256'][:8]})" for file in files) or "none"
+def _composition(examples: Sequence[Example]) -> dict[str, dict[str, int]]:
+    names = ("source", "task_type", "bucket", "expected")
+    values = {name: [getattr(example, name) or "unknown" for example in examples] for name in names}
+    values["spans"] = [span.kind for example in examples for span in example.spans]
+    return {name: dict(sorted(Counter(found).items())) for name, found in values.items()}

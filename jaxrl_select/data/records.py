@@ -139,15 +139,15 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
+def open_text(path: Path, newline: str | None = None) -> Iterator[IO[str]]:
     """A UTF-8 file, gzipped if named `.gz`. A fault in reading it, inside the block too, is a UserError."""
-    with _reading(path), _open(path, errors="strict") as stream:
+    with _reading(path), _open(path, errors="strict", newline=newline) as stream:
         yield stream
 
 
-def _open(path: Path, *, errors: str) -> IO[str]:
+def _open(path: Path, *, errors: str, newline: str | None = None) -> IO[str]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig", errors=errors)
+    return opener(path, "rt", encoding="utf-8-sig", errors=errors, newline=newline)
 
 
 def _undecodable_line(path: Path) -> int:
