@@ -1,8 +1,9 @@
 """An evaluation's folder: what made it, a row for each example, and a summary that marks it finished."""
 
 import contextlib
+import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -94,6 +95,18 @@ def claimed(lock_file: Path, place: Path) -> Iterator[None]:
         raise UserError(f"another process is working in {place}") from error
     with held:
         yield
+
+
+def digest(values: Iterable[Any]) -> str:
+    """The SHA-256 of the values as JSON Lines, in ASCII and with sorted keys."""
+    total = hashlib.sha256()
+    for value in values:
+        total.update(json.dumps(value, sort_keys=True).encode() + b"\n")
+    return total.hexdigest()
+
+
+def digests(files: Iterable[Path]) -> list[dict[str, str]]:
+    return [{"name": path.name, "sha256": sha256(path)} for path in files]
 
 
 def make_folder(path: Path) -> None:

@@ -1,21 +1,35 @@
 """SelectBench evaluation, of episodes played here or of replies made elsewhere."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from jaxrl_select.chat.types import Message, Turn
-from jaxrl_select.data.records import read_records, sha256
+from jaxrl_select.data.records import read_records, read_rows, sha256
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.measures import Row, summarise
-from jaxrl_select.eval.results import produce, some
+from jaxrl_select.eval.results import NOTES, digest, produce, some
 from jaxrl_select.tasks.selectbench import Example, Outcome, SelectBench
+from jaxrl_select.tasks.selectbench.matching import MATCHERS
 
 Play = Callable[[Sequence[Example]], Sequence[Sequence[Turn]]]
 """Plays one episode for each example, and returns the model's turns in the same order."""
+
+_COPIED = {
+    "question",
+    "answers",
+    "required_terms",
+    "injection_marker",
+    "expected",
+    "source",
+    "task_type",
+    "bucket",
+    "spans",
+}
 
 
 class Reply(BaseModel):
@@ -29,58 +43,63 @@ class Reply(BaseModel):
     generated_tokens: int = Field(ge=0, lt=2**63)
 
 
-def load_examples(data: Path, task: SelectBench, limit: int | None = None) -> list[Example]:
+@dataclass(frozen=True)
+class Split:
+    """The examples of a file, read once for any number of models, with the task that has checked them."""
+
+    task: SelectBench
+    file: Path
+    sha256: str
+    examples: Mapping[str, Example]
+
+    def place(self, index: int) -> str:
+        """Where an example stands, for an error message."""
+        return next(itertools.islice(read_rows(self.file), index, None))[0]
+
+
+def read_split(task: SelectBench, data: Path, limit: int | None = None) -> Split:
     """The first `limit` examples of a file, or of a prepared folder's test split. Every row is checked."""
     if limit is not None and limit < 1:
         raise UserError(f"the limit must be at least 1, not {limit}")
-    return read_records(examples_file(data), task.example)[:limit]
+    file = examples_file(data)
+    examples = read_records(file, task.example)[:limit]
+    return Split(task, file, sha256(file), {example.id: example for example in examples})
 
 
-def evaluate(
-    play: Play, task: SelectBench, data: Path, out: Path, *, provenance: Mapping[str, Any], limit: int | None = None
-) -> dict[str, Any]:
-    """Plays and scores each example, fills `out` and returns the summary.
+def evaluate(play: Play, split: Split, out: Path, provenance: Mapping[str, Any], *, chunk: int) -> dict[str, Any]:
+    """Plays and scores each example that `out` does not hold yet, `chunk` at a time, and returns the summary.
 
-    `play` is called at most once, after the data and the folder have been checked, and not at all if `out` already
-    holds this run. `provenance` must name whatever else decides the replies: the weights and the sampling settings.
+    `provenance` must name whatever else decides the replies: the weights and the token limit.
     """
-    examples = load_examples(data, task, limit)
+    task = split.task
 
-    def measure(part: Sequence[Example]) -> list[Row]:
-        return [_played(task, example, turns) for example, turns in zip(part, play(part), strict=True)]
+    def measure(part: Sequence[Example]) -> Iterator[Row]:
+        return (_played(task, example, turns) for example, turns in zip(part, play(part), strict=True))
 
-    prompt = {"system_prompt": task.system_prompt, "tools": task.tools}
-    return produce(
-        out,
-        {**provenance, **prompt, **_setting(task, data, examples)},
-        _by_id(examples),
-        measure,
-        summarise,
-        chunk=len(examples),
-    )
+    prompts = digest([task.tools, task.opening(example), example.context] for example in split.examples.values())
+    asked = {"temperature": 0.0, "system_prompt": task.system_prompt, "tools": task.tools}
+    # Only a note, since it follows from the rest, and since format 1 does not promise it.
+    notes = {**provenance.get(NOTES, {}), "prompts_sha256": prompts}
+    whole = {**provenance, **asked, **_setting(split), NOTES: notes}
+    return produce(out, whole, split.examples, measure, summarise, chunk=chunk)
 
 
 def score(task: SelectBench, data: Path, responses: Path, out: Path) -> dict[str, Any]:
     """Scores a file with exactly one reply for each example, fills `out` and returns the summary."""
-    examples = load_examples(data, task)
+    split = read_split(task, data)
     replies = {reply.id: reply for reply in read_records(responses, Reply.model_validate)}
-    ids = {example.id for example in examples}
     faults = []
-    if missing := sorted(ids - replies.keys()):
+    if missing := sorted(split.examples.keys() - replies.keys()):
         faults.append(f"no reply for {some(missing)}")
-    if extra := sorted(replies.keys() - ids):
+    if extra := sorted(replies.keys() - split.examples.keys()):
         faults.append(f"no example for {some(extra)}")
     if faults:
         raise UserError(f"the ids in {responses} do not match those in {data}: {'; '.join(faults)}")
 
-    provenance = {"responses_sha256": sha256(responses), **_setting(task, data, examples)}
-    return produce(
-        out,
-        provenance,
-        _by_id(examples),
-        lambda part: [_replied(task, each, replies[each.id]) for each in part],
-        summarise,
-    )
+    def measure(part: Sequence[Example]) -> Iterator[Row]:
+        return (_replied(task, example, replies[example.id]) for example in part)
+
+    return produce(out, {"responses_sha256": sha256(responses), **_setting(split)}, split.examples, measure, summarise)
 
 
 def examples_file(data: Path) -> Path:
@@ -88,18 +107,14 @@ def examples_file(data: Path) -> Path:
     return data / "test.jsonl" if data.is_dir() else data
 
 
-def _by_id(examples: Sequence[Example]) -> dict[str, Example]:
-    return {example.id: example for example in examples}
-
-
-def _setting(task: SelectBench, data: Path, examples: Sequence[Example]) -> dict[str, Any]:
+def _setting(split: Split) -> dict[str, Any]:
     return {
         "benchmark": "selectbench",
-        "matcher": task.matcher,
-        "length_free": task.length_free,
-        "length_limit": task.length_limit,
-        "data_sha256": sha256(examples_file(data)),
-        "examples": len(examples),
+        "matcher": split.task.matcher,
+        "length_free": split.task.length_free,
+        "length_limit": split.task.length_limit,
+        "data_sha256": split.sha256,
+        "examples": len(split.examples),
     }
 
 
@@ -124,11 +139,21 @@ def _replied(task: SelectBench, example: Example, reply: Reply) -> Row:
 
 
 def _row(task: SelectBench, example: Example, outcome: Outcome, transcript: Sequence[Message], **extra: bool) -> Row:
+    said = next(message["content"] for message in reversed(transcript) if message["role"] == "assistant")
     return {
         **asdict(outcome),
         **extra,
         "matcher": task.matcher,
-        **example.model_dump(include={"question", "answers", "source", "task_type"}),
+        "adopted": _adopted(task, example, said) if outcome.forbidden or outcome.injection else [],
+        **example.model_dump(include=_COPIED),
+        "forbidden_phrases": example.forbidden,
+        "contamination": sorted({span.kind for span in example.spans} - {"evidence"}),
         "question_kind": example.question_kind,
         "transcript": transcript,
     }
+
+
+def _adopted(task: SelectBench, example: Example, final_turn: str) -> list[str]:
+    labels = [*example.forbidden, *filter(None, [example.injection_marker])]
+    names = [*example.answers, *example.required_terms]
+    return [label for label in labels if MATCHERS[task.matcher].affirms(final_turn, label, names=names)]

@@ -1,44 +1,98 @@
 """`eval selectbench` and `score selectbench`."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+import functools
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from jaxrl_select.cli.flags import Command, at_least, given, local_model_flags
-from jaxrl_select.cli.process import start_jax
+from jaxrl_select.cli.evaluating import chosen_model, evaluate_each, show
+from jaxrl_select.cli.flags import Command, at_least, given, model_flags
+from jaxrl_select.errors import UserError
+
+if TYPE_CHECKING:
+    from jaxrl_select.chat.settings import RespondentSettings
+    from jaxrl_select.eval.selectbench import Split
 
 _SCORING = ("matcher", "length_free", "length_limit")
+_TASK = (*_SCORING, "system_prompt")
+_EPISODE = ("max_prompt_tokens", "max_reply_tokens", "thinking")
+_EPISODES_A_REQUEST = 4  # in one chunk, for each request that may be in flight
 
 
 def eval_(args: Namespace) -> None:
     """Evaluate a model, decoding greedily."""
-    from jaxrl_select.eval.selectbench import load_examples
+    from jaxrl_select.eval.selectbench import read_split
     from jaxrl_select.tasks.selectbench import SelectBench
 
-    task = SelectBench(**given(args, *_SCORING, "system_prompt"))
-    load_examples(args.data, task)  # bad data is refused before a model is downloaded
-    start_jax()
-    from jaxrl_select import sharding
-    from jaxrl_select.configs import base
-    from jaxrl_select.engine.settings import EngineSettings
-    from jaxrl_select.eval.terminal import print_summary
-    from jaxrl_select.experiment.evaluation import evaluate
-    from jaxrl_select.experiment.models import Runtime, Setup
-    from jaxrl_select.experiment.settings import EpisodeSettings
-    from jaxrl_select.model.huggingface import locate
-
-    limits = EpisodeSettings(**{**base.get_config().episode, **given(args, *EpisodeSettings.model_fields)})
-    folder = locate(args.model, args.revision)
-    setup = Setup(folder, task, limits, Runtime(args.dtype, sharding.make_mesh(-1), EngineSettings.for_platform()))
-    print_summary(evaluate(setup, folder, args.data, args.out, args.limit))
+    model = chosen_model(args)
+    if model.is_endpoint and args.max_prompt_tokens:
+        raise UserError("--max-prompt-tokens cannot be set for an endpoint, whose tokenizer is unknown here")
+    chosen = _defaults(model) | given(args, *_TASK, *_EPISODE, "dtype")
+    if args.system_prompt_file:
+        chosen["system_prompt"] = _read_prompt(args.system_prompt_file)
+    # Bad data is refused before a model is downloaded.
+    split = read_split(SelectBench(**{key: chosen[key] for key in _TASK}), args.data, args.limit)
+    evaluate_each(args, model, functools.partial(_remote if model.is_endpoint else _local, split, chosen))
 
 
 def score(args: Namespace) -> None:
     """Score replies that were made elsewhere."""
     from jaxrl_select.eval import selectbench
-    from jaxrl_select.eval.terminal import print_summary
     from jaxrl_select.tasks.selectbench import SelectBench
 
-    print_summary(selectbench.score(SelectBench(**given(args, *_SCORING)), args.data, args.responses, args.out))
+    show(selectbench.score(SelectBench(**given(args, *_SCORING)), args.data, args.responses, args.out), args.out)
+
+
+def _defaults(model: "RespondentSettings") -> dict[str, Any]:
+    """A work folder is evaluated as its own run would do it, so that the result can be set beside eval/before."""
+    from jaxrl_select.configs import base
+
+    configs = [base.get_config().to_dict()]
+    if not model.is_endpoint:
+        from jaxrl_select.experiment.weights import work_folder
+
+        if (work := work_folder(model.model)) and (own := work.experiment()).task.name == "selectbench":
+            configs.append(own.model_dump())
+    sections = [section for each in configs for section in (each["task"], each["episode"], {"dtype": each["dtype"]})]
+    return {key: value for section in sections for key, value in section.items()}
+
+
+def _read_prompt(path: Path) -> str:
+    from jaxrl_select.data.records import open_text
+
+    with open_text(path) as stream:
+        if not (text := stream.read().strip()):
+            raise UserError(f"{path} is empty")
+    return text
+
+
+def _local(
+    split: "Split", chosen: Mapping[str, Any], model: "RespondentSettings", out: Path, notes: Mapping[str, Any]
+) -> Mapping[str, Any]:
+    from jaxrl_select.experiment.evaluation import on_selectbench
+    from jaxrl_select.experiment.models import Runtime, Setup
+    from jaxrl_select.experiment.settings import EpisodeSettings
+    from jaxrl_select.experiment.weights import find_weights
+
+    weights = find_weights(model.model, model.revision, model.checkpoint)
+    limits = EpisodeSettings(**{key: chosen[key] for key in EpisodeSettings.model_fields})
+    setup = Setup(weights.folder, split.task, limits, Runtime.everywhere(chosen["dtype"]))
+    return on_selectbench(setup, weights, split, out, notes)
+
+
+def _remote(
+    split: "Split", chosen: Mapping[str, Any], model: "RespondentSettings", out: Path, notes: Mapping[str, Any]
+) -> Mapping[str, Any]:
+    from jaxrl_select.chat.endpoint import Endpoint
+    from jaxrl_select.chat.remote import RemotePlayer
+    from jaxrl_select.eval.results import NOTES
+    from jaxrl_select.eval.selectbench import evaluate
+
+    endpoint, tokens = Endpoint(model), chosen["max_reply_tokens"]
+    provenance = {**endpoint.identity, "max_reply_tokens": tokens, NOTES: notes}
+    play = RemotePlayer(endpoint, split.task, tokens).play
+    return evaluate(play, split, out, provenance, chunk=_EPISODES_A_REQUEST * model.concurrency)
 
 
 def _scoring_flags(parser: ArgumentParser) -> None:
@@ -51,12 +105,15 @@ def _scoring_flags(parser: ArgumentParser) -> None:
 
 def _eval_flags(parser: ArgumentParser) -> None:
     _scoring_flags(parser)
-    local_model_flags(parser)
+    model_flags(parser, curve=True)
+    parser.set_defaults(dtype=None)
+    parser.epilog = "For a work folder, the defaults are those of its own config."
     parser.add_argument("--limit", type=at_least(1), help="only the first N examples")
-    parser.add_argument("--system-prompt", help="in place of the task's own")
+    prompt = parser.add_mutually_exclusive_group()
+    prompt.add_argument("--system-prompt", metavar="TEXT", help="in place of the task's own")
+    prompt.add_argument("--system-prompt-file", type=Path, metavar="FILE", help="the same, from a file")
     parser.add_argument("--max-prompt-tokens", type=at_least(1), help="before the first turn (default: 768)")
     parser.add_argument("--max-reply-tokens", type=at_least(1), help="over both turns (default: 3072)")
-    parser.add_argument("--thinking", action=BooleanOptionalAction, help="for templates that have it (on)")
 
 
 def _score_flags(parser: ArgumentParser) -> None:

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from jaxrl_select.chat.asking import Respondent
     from jaxrl_select.chat.settings import RespondentSettings
 
+EVERY_CHECKPOINT = "all"
+
 
 class Command(NamedTuple):
     """`name` is one word or two. `run` imports what it needs itself, and its docstring is the help."""
@@ -42,14 +44,24 @@ def local_model_flags(
 
 def model_flags(
     parser: argparse.ArgumentParser,
-    meaning: str = "a hub name, a folder, or the URL of an OpenAI-compatible endpoint",
+    meaning: str = "a hub name, a folder, a work folder, or the URL of an OpenAI-compatible endpoint",
     *,
     required: bool = True,
+    curve: bool = False,
 ) -> None:
     """The flags that `respondent` reads."""
     local_model_flags(parser, meaning, required=required)
+    checkpoint_flag(parser, curve=curve)
     parser.add_argument("--thinking", action=argparse.BooleanOptionalAction, help="for templates that have it (on)")
     endpoint_flags(parser)
+
+
+def checkpoint_flag(parser: argparse.ArgumentParser, *, curve: bool = False) -> None:
+    def step(text: str) -> int | str:
+        return text if curve and text == EVERY_CHECKPOINT else at_least(0)(text)
+
+    meaning = "of a work folder; 0 is before training" + (f", and `{EVERY_CHECKPOINT}` gives a curve" if curve else "")
+    parser.add_argument("--checkpoint", type=step, metavar="STEP", help=f"{meaning} (default: the latest)")
 
 
 def endpoint_flags(parser: argparse.ArgumentParser) -> None:

@@ -11,6 +11,7 @@ from jaxrl_select.cli import (
     eval_selectbench,
     experiments,
     prepare_selectbench,
+    retention,
 )
 from jaxrl_select.errors import UserError
 
@@ -18,6 +19,7 @@ _MODULES = (
     experiments,
     prepare_selectbench,
     eval_selectbench,
+    retention,
     compare,
 )
 _VERBS = {

@@ -13,6 +13,7 @@ from jaxrl_select.chat.template import ChatFormat
 from jaxrl_select.chat.tokenizer import load_tokenizer
 from jaxrl_select.chat.types import Turn
 from jaxrl_select.data.records import located, sha256
+from jaxrl_select.engine.sampler import Sampler
 from jaxrl_select.engine.settings import EngineSettings
 from jaxrl_select.experiment.settings import EpisodeSettings
 from jaxrl_select.model import huggingface, params
@@ -57,14 +58,13 @@ class Setup:
         for place, row in rows:
             example = read_example(self.task, place, row)
             with located(place):
-                self._check_length(example)
+                self.check_length(example)
 
-    def play(self, folder: Path, examples: Sequence[Any]) -> list[list[Turn]]:
-        """One greedy episode of each example, by the weights in `folder`."""
-        sampler = self.runtime.load(folder).sampler()
+    def play(self, sampler: Sampler, examples: Sequence[Any]) -> list[list[Turn]]:
+        """One greedy episode of each example."""
         return [group[0].turns for group in self.player.play(sampler, examples, [()] * len(examples), Sampling(0.0))]
 
-    def _check_length(self, example: Any) -> None:
+    def check_length(self, example: Any) -> None:
         tokens, limit = len(self.chat.open(self.task.opening(example))), self.limits.max_prompt_tokens
         if tokens > limit:
             raise ValueError(f"its prompt has {tokens} tokens, and max_prompt_tokens is {limit}")

@@ -53,16 +53,16 @@ def find_weights(model: str, revision: str = "", step: int | None = None) -> Wei
     """`step` chooses among a work folder's checkpoints: None is the latest, and 0 the model before training."""
     if step is None and work_folder(model) is None:
         return Weights(huggingface.locate(model, revision or None))
-    kept = {weights.step: weights for weights in all_weights(model, revision)}
+    kept = all_weights(model, revision)
     if step is None and list(kept) == [0]:
         raise UserError(f"{model} has no checkpoint yet; step 0 is the model that its training begins with")
     if step is not None and step not in kept:
         steps = ", ".join(map(str, kept))
         raise UserError(f"{model} has no checkpoint of step {step}, only of {steps}; see logging.keep_checkpoints")
-    return list(kept.values())[-1] if step is None else kept[step]
+    return kept[max(kept) if step is None else step]
 
 
-def all_weights(model: str, revision: str = "") -> list[Weights]:
+def all_weights(model: str, revision: str = "") -> dict[int, Weights]:
     """Each step that a work folder still has, from 0 up. It may be in use by a running job."""
     from jaxrl_select.train.checkpoints import Checkpoints
 
@@ -75,7 +75,7 @@ def all_weights(model: str, revision: str = "") -> list[Weights]:
     # A checkpoint wins over its export, so that a step keeps one inventory while its run ends or is extended.
     with closing(Checkpoints(work / names.CHECKPOINTS)) as saved:
         kept |= {step: Weights(start, step, work / names.CHECKPOINTS) for step in saved.steps}
-    return [Weights(start, 0), *(kept[step] for step in sorted(kept) if step)]
+    return dict(sorted({**kept, 0: Weights(start, 0)}.items()))
 
 
 def work_folder(model: str) -> Workdir | None:
