@@ -1,0 +1,1 @@
+"""`prepare cseg`: trajectories on all nine paths, by the construction of Zhao et al. (arXiv 2610.17827)."""
