@@ -4,6 +4,7 @@ import dataclasses
 
 from ml_collections import ConfigDict
 
+from jaxrl_select.experiment.settings import JudgeSettings
 from jaxrl_select.tasks.selectbench import SelectBench
 
 
@@ -49,6 +50,9 @@ def get_config() -> ConfigDict:
         "max_rounds": 10,  # of drawing, after which the groups found so far are the batch
         "updates_per_batch": 1,  # the clips act only from the second on
     }
+    # With a `model` (the URL of an endpoint, a hub name or a folder), a judge gives SelectBench's score in place of the
+    # rule. `jaxrl_select.chat.settings.RespondentSettings` explains the keys. A local judge reasons only if `thinking`.
+    config.judge = {**JudgeSettings().model_dump(), "extra_body": "{}", "cache": ""}
 
     # The remaining keys may change when a run is resumed.
     config.logging = {

@@ -95,7 +95,7 @@ class Respondent(Protocol):
     def ask(self, prompts: Sequence[Prompt[T]]) -> list[Answer[T]]:
         """An answer for each prompt. Give many at once: they run side by side, and locally share their prefixes.
 
-        Raises `UserError` where asking again cannot help, as with a wrong key, or a server that answers nothing.
+        Raises `Outage` where asking again cannot help, as with a wrong key, or a server that answers nothing.
         """
 
     def start(self, prompts: Sequence[Prompt[T]]) -> Callable[[], list[Answer[T]]]:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from jaxrl_select.chat.settings import RespondentSettings
 from jaxrl_select.chat.wire import Listing, Reply
-from jaxrl_select.errors import UserError
+from jaxrl_select.errors import Outage, UserError
 
 T = TypeVar("T")
 Body = TypeVar("Body", bound=BaseModel)
@@ -55,10 +55,13 @@ class Connection:
             raise UserError(f"{settings.model} needs a key, and the variable that api_key_env names is not set")
         if not (self._key.isascii() and self._key.isprintable()):
             raise UserError(f"{settings.api_key_env} holds characters that no key has")
-        unasked: Any = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.Omit())
-        # The SDK's retries would miss blank replies, and its timeout starts again with every byte received.
+        # The SDK adds headers from variables that were set for OpenAI, and for no other server.
+        custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+        headers: Any = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project", *custom), openai.Omit())
+        headers["Authorization"] = f"Bearer {self._key or 'none'}"
+        # Its retries would miss blank replies, and its timeout starts again with every byte received.
         self._client = openai.AsyncOpenAI(
-            base_url=settings.model, api_key=self._key or "none", max_retries=0, timeout=None, default_headers=unasked
+            base_url=settings.model, api_key="none", max_retries=0, timeout=None, default_headers=headers
         )
         self._places = asyncio.Semaphore(settings.concurrency)
         self._next_start = 0.0
@@ -93,7 +96,7 @@ class Connection:
         message = f"HTTP {status} ({self._tidy(error.response.text)})"
         if suspect := _HOPELESS.get(status):
             place = f" in {self._settings.api_key_env}" if suspect == "the key" else ""
-            return UserError(f"{self._settings.model} answered {message}; check {suspect}{place}")
+            return Outage(f"{self._settings.model} answered {message}; check {suspect}{place}")
         wait = min(float(asked), self._settings.deadline) if asked.isdecimal() else 0.0
         return Failure(message, passing=status in _PASSING or status >= 500, wait=wait)
 

@@ -13,7 +13,7 @@ from jaxrl_select.chat.reply_cache import ReplyCache, digest
 from jaxrl_select.chat.settings import RespondentSettings
 from jaxrl_select.chat.types import Message
 from jaxrl_select.chat.wire import Reply
-from jaxrl_select.errors import UserError
+from jaxrl_select.errors import Outage, UserError
 
 T = TypeVar("T")
 
@@ -82,7 +82,7 @@ class Endpoint:
     async def complete(self, body: Mapping[str, Any], prompt: Prompt | None = None) -> Reply:
         """A reply that is not blank and that `prompt` can read, or else the last that came.
 
-        Raises `Failure` if none came, though the server answers other requests, and `UserError` if it does not.
+        Raises `Failure` if none came, though the server answers other requests, and `Outage` if it does not.
         """
         key = digest([self._settings.model.rstrip("/"), body])
         if key in self._underway:
@@ -160,11 +160,11 @@ class Endpoint:
             await self._once(digest(probe), lambda: self._send(probe))
         except Failure as failure:
             if failure.passing:
-                raise UserError(f"{self._settings.model} is down, after {attempts} attempts: {failure}") from None
+                raise Outage(f"{self._settings.model} is down, after {attempts} attempts: {failure}") from None
             hint = (
                 "; if it takes no schemas, set hold to json" if "json_schema" in body.get("response_format", ()) else ""
             )
-            raise UserError(f"{self._settings.model} refuses these requests: {failure}{hint}") from None
+            raise Outage(f"{self._settings.model} refuses these requests: {failure}{hint}") from None
 
 
 def _read(prompt: Prompt[T], reply: Reply) -> Answer[T]:

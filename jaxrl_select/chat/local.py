@@ -1,6 +1,6 @@
 """Episodes of any number of turns, played by a local model. Sampled ids are kept as they are, never re-encoded."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -58,6 +58,10 @@ class Episode:
         self.transcript.append({"role": "assistant", "content": turn.text})
 
 
+_Playing = tuple[Any, tuple[int, ...], Episode]
+"""An example, a seed and their episode."""
+
+
 @dataclass(frozen=True)
 class Player:
     """Plays a task's episodes.
@@ -79,8 +83,12 @@ class Player:
         seeds: Sequence[tuple[int, ...]],
         sampling: Sampling,
         n: int = 1,
+        on_end: Callable[[Any, Episode], None] = lambda example, episode: None,
     ) -> list[list[Episode]]:
-        """`n` episodes of each example. Their draws depend on the example's seed, and on nothing played beside it."""
+        """`n` episodes of each example. Their draws depend on the example's seed, and on nothing played beside it.
+
+        `on_end` hears of each episode as it ends, while the others go on.
+        """
         wave = max(1, _WAVE * sampler.slots // n)
         groups = []
         for first in range(0, len(examples), wave):
@@ -93,29 +101,38 @@ class Player:
                     episode.hear(ids, messages)
                     playing.append((example, (*seed, i), episode))
             while playing:
-                playing = self._take_turns(sampler, playing, sampling)
+                playing = self._take_turns(sampler, playing, sampling, on_end)
         return groups
 
     def _take_turns(
-        self, sampler: Sampler, playing: list[tuple[Any, tuple[int, ...], Episode]], sampling: Sampling
-    ) -> list[tuple[Any, tuple[int, ...], Episode]]:
+        self, sampler: Sampler, playing: list[_Playing], sampling: Sampling, on_end: Callable[[Any, Episode], None]
+    ) -> list[_Playing]:
         """Returns the episodes that go on."""
-        positions = sampler.config.max_positions
+        positions, going_on = sampler.config.max_positions, []
+
+        def hear(index: int, completion: Completion) -> None:
+            example, _, episode = playing[index]
+            if self._goes_on(example, episode, completion, positions):
+                going_on.append(index)
+            else:
+                on_end(example, episode)
+
         # A prompt that leaves no room still asks for a token, so that the sampler refuses it by its length.
         requests = [Request(e.tokens, max(1, self._room(e, positions)), (*s, len(e.turns))) for _, s, e in playing]
-        completions = sampler.generate(requests, sampling, self.chat.stop_ids)
-        going_on = []
-        for (example, seed, episode), completion in zip(playing, completions, strict=True):
-            episode.say(completion, self.chat.read(completion.tokens))
-            if not (messages := self.task.respond(example, tuple(episode.turns))):
-                episode.out_of_tokens = not episode.turns[-1].finished
-                continue
-            ids = self.chat.follow(completion.tokens, messages)
-            episode.out_of_tokens = self._room(episode, positions - len(ids)) < 1
-            if not episode.out_of_tokens:
-                episode.hear(ids, messages)
-                going_on.append((example, seed, episode))
-        return going_on
+        sampler.generate(requests, sampling, self.chat.stop_ids, hear)
+        return [playing[index] for index in sorted(going_on)]
+
+    def _goes_on(self, example: Any, episode: Episode, completion: Completion, positions: int) -> bool:
+        """Adds a turn to the episode, and the task's response if there is one, and room after it."""
+        episode.say(completion, self.chat.read(completion.tokens))
+        if not (messages := self.task.respond(example, tuple(episode.turns))):
+            episode.out_of_tokens = not episode.turns[-1].finished
+            return False
+        ids = self.chat.follow(completion.tokens, messages)
+        episode.out_of_tokens = self._room(episode, positions - len(ids)) < 1
+        if not episode.out_of_tokens:
+            episode.hear(ids, messages)
+        return not episode.out_of_tokens
 
     def _room(self, episode: Episode, positions: int) -> int:
         unspent = self.max_reply_tokens - len(episode.logprobs)

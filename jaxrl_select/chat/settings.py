@@ -2,10 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Json, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Json,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 TRANSPORT = ("api_key_env", "concurrency", "requests_per_second", "deadline", "retries", "cache")
 """Settings that decide how an endpoint is reached, and not what it replies."""
@@ -50,7 +59,7 @@ class RespondentSettings(BaseModel):
     requests_per_second: PositiveFloat = 8.0
     deadline: PositiveFloat = 180.0
     retries: NonNegativeInt = 8
-    cache: Path | None = None
+    cache: Annotated[Path | None, BeforeValidator(lambda path: path or None)] = None
 
     @property
     def is_endpoint(self) -> bool:

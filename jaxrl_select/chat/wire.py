@@ -25,8 +25,8 @@ class _Message(BaseModel):
     tool_calls: list[Call] | None = None
 
 
-def _at(*path: str | int, default: Any = ...) -> Any:
-    return Field(default, validation_alias=AliasPath(*path))
+def _at(key: str, *path: str | int, default: Any = ...) -> Any:
+    return Field(default, validation_alias=AliasPath(key, *path))
 
 
 class Reply(BaseModel):

@@ -36,7 +36,7 @@ def train(args: Namespace) -> None:
 
 
 def _experiment_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", required=True, help="a file, or smoke, quickstart or selectbench_dapo_rule")
+    parser.add_argument("--config", required=True, help="a file, or the name of a shipped config, such as quickstart")
     parser.add_argument("--workdir", required=True, type=Path, help="where everything is written")
     parser.epilog = "Change any key of the config with --config.KEY=VALUE, as in --config.train.steps=50."
 

@@ -43,10 +43,9 @@ def gather(task: Task, settings: DataSettings, scratch: Path) -> Examples:
         return _own_rows(settings)
     folder = Path(settings.prepared or scratch).expanduser()
     if not settings.prepared:
-        sources = {name: [pattern] for name in ("train", "test") if (pattern := getattr(settings, name))}
-        prepare_selectbench(
-            folder, **sources, train_size=settings.train_size, test_size=settings.test_size, seed=settings.seed
-        )
+        train, test = ([pattern] if pattern else [] for pattern in (settings.train, settings.test))
+        sizes = settings.model_dump(include={"train_size", "test_size", "seed"})
+        prepare_selectbench(folder, train=train, test=test, **sizes)
     verify_files(folder, read_manifest(folder)["files"])
     files = [folder / f"{split}.jsonl" for split in ("train", "validation", "test")]
     return Examples(open_split(folder, "train"), open_split(folder, "validation"), files[-1], files)

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from jaxrl_select.chat.settings import RespondentSettings
 from jaxrl_select.train.settings import DapoSettings, LoggingSettings, Settings, StageSettings
 
 SCRATCH = "scratch"
@@ -44,6 +45,11 @@ class TrainSettings(StageSettings):
     objective: Literal["dapo", "sft"]
 
 
+class JudgeSettings(RespondentSettings):
+    model: str = ""
+    max_tokens: PositiveInt = 4096
+
+
 class MeshSettings(Settings):
     data: int
     fsdp: int
@@ -74,6 +80,7 @@ class Experiment(Settings):
     warm_start: StageSettings
     train: TrainSettings
     dapo: DapoSettings
+    judge: JudgeSettings = JudgeSettings()
     logging: LoggingSettings
     mesh: MeshSettings
     engine: EngineChoices
@@ -84,6 +91,8 @@ class Experiment(Settings):
             raise ValueError("model is not set; give a hub name or a folder")
         if self.model == SCRATCH and "vocab_size" not in self.scratch:
             raise ValueError(f"model {SCRATCH!r} needs a Hugging Face config, with a vocab_size, under the scratch key")
+        if self.judge.model and self.train.objective != "dapo":
+            raise ValueError(f"judge.model is set, but train.objective {self.train.objective!r} uses no reward")
         return self
 
 

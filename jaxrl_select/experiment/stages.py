@@ -1,7 +1,6 @@
 """A config's stages, in order. Each leaves a finished mark on disk, so a second run does only what is left."""
 
 import shutil
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,16 @@ from jaxrl_select.eval.compare import compare
 from jaxrl_select.experiment import examples, scratch
 from jaxrl_select.experiment import workdir as names
 from jaxrl_select.experiment.evaluation import evaluate
+from jaxrl_select.experiment.judging import appoint
 from jaxrl_select.experiment.loading import load_task, task_file
 from jaxrl_select.experiment.models import Runtime, Setup, inventory, read_example
 from jaxrl_select.experiment.settings import SCRATCH, Experiment
+from jaxrl_select.experiment.weights import find_weights
 from jaxrl_select.experiment.workdir import Workdir
-from jaxrl_select.model import huggingface, params
+from jaxrl_select.model import huggingface
 from jaxrl_select.tasks.protocol import Task
 from jaxrl_select.tasks.selectbench import SelectBench
 from jaxrl_select.train import loop
-from jaxrl_select.train.checkpoints import Checkpoints
 from jaxrl_select.train.display import say
 from jaxrl_select.train.journal import METRICS
 from jaxrl_select.train.objective import Objective
@@ -55,19 +55,14 @@ def train(experiment: Experiment, folder: Path) -> Path:
 def export(folder: Path, out: Path) -> int:
     """Writes the latest checkpoint of a work folder, finished or not, as a Hugging Face folder. Returns its step."""
     work = Workdir(folder)
-    experiment, finished = work.experiment(), work / names.EXPORT
-    with closing(Checkpoints(work / names.CHECKPOINTS)) as saved:
-        if finished.exists():
-            with new_folder(out) as draft:
-                shutil.copytree(finished, draft, dirs_exist_ok=True)
-            return experiment.train.steps
-        if saved.latest is None:
-            raise UserError(f"{folder} has no checkpoint yet")
-        at_hand = [path for path in (work / names.WARM_START / names.EXPORT, work.model_folder()) if path.exists()]
-        source = at_hand[0] if at_hand else _source(experiment, work)
-        config = huggingface.read_config(source)
-        huggingface.export(config, saved.read_params(params.abstract(config, sharding.make_mesh())), source, out)
-        return saved.latest
+    experiment = work.experiment()
+    if (work / names.EXPORT).exists():
+        with new_folder(out) as draft:
+            shutil.copytree(work / names.EXPORT, draft, dirs_exist_ok=True)
+        return experiment.train.steps
+    weights = find_weights(str(folder))
+    weights.load(Runtime("float32", sharding.make_mesh(), EngineSettings.for_platform())).export(out)
+    return weights.step or 0
 
 
 def _source(experiment: Experiment, work: Workdir) -> Path:
@@ -93,11 +88,14 @@ class _Stages:
         self.setup.check(self.examples.placed_rows())
         if experiment.warm_start.steps or experiment.train.objective == "sft":
             self._objective("sft", experiment.warm_start)  # refuses a task with no demonstrations
+        self.judge, judged_by = appoint(experiment.judge, task, runtime)
+        if self.judge and not (work / names.EXPORT).exists():
+            self.judge.check(task.example(self.examples.train[0]))
 
         code = task_file(experiment.task)
         inputs = {"model": inventory(source), "data": self.examples.digests(), "task": code and sha256(code)}
         self.source = work / names.SCRATCH_MODEL if experiment.model == SCRATCH else source
-        work.begin(experiment, inputs, self.source)
+        work.begin(experiment, {**inputs, "judge": judged_by}, self.source)
         self.examples = examples.gather(task, experiment.data, work / names.DATA)  # where a draft has moved to
 
     def warm_start(self) -> Path:
@@ -123,8 +121,9 @@ class _Stages:
         if kind == "sft":
             # Another order than the policy's, which would otherwise begin on the very examples it was shown.
             return Supervised(self.task, self.setup.chat, rows, held_out, size=settings.batch, seed=~experiment.seed)
+        shape = {"size": settings.batch, "seed": experiment.seed}
         return PolicyGradient(
-            self.task, self.setup.player, rows, held_out, experiment.dapo, size=settings.batch, seed=experiment.seed
+            self.task, self.setup.player, rows, held_out, experiment.dapo, rewarder=self.judge, **shape
         )
 
     def _fit(self, stage: str, kind: str, settings: StageSettings, start: Path, home: Path) -> Path:

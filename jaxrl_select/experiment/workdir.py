@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
-
+from jaxrl_select.chat.settings import TRANSPORT
 from jaxrl_select.data.records import located, write_json
 from jaxrl_select.errors import UserError
-from jaxrl_select.eval.results import make_folder, read_object
+from jaxrl_select.eval.results import claimed, make_folder, read_object
 from jaxrl_select.experiment.settings import Experiment, flatten
 from jaxrl_select.train.journal import METRICS, ROLLOUTS
 
@@ -22,8 +21,11 @@ WARM_START, CHECKPOINTS, EXPORT, BEFORE, AFTER = "warm_start", "checkpoints", "e
 _DRAFT = ".draft"
 _FINAL = (EXPORT, AFTER, "comparison.json", "report.html", "tables.md", "tables.tex")
 _RESULTS = (*_FINAL, WARM_START, CHECKPOINTS, BEFORE, METRICS, ROLLOUTS)
-_FREE = ("mesh.", "engine.", "logging.", "train.steps")
-"""Keys that change how a run is carried out, how it is recorded or where it stops, and not what a step computes."""
+_FREE = ("mesh.", "engine.", "logging.", "train.steps", *(f"judge.{name}" for name in ("model", *TRANSPORT)))
+"""Keys that change how a run is carried out, how it is recorded or where it stops, and not what a step computes.
+
+A judge may move, since the folder's inputs say which model it is.
+"""
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,7 @@ class Workdir:
     def claimed(self, experiment: Experiment) -> Iterator[None]:
         """Holds the folder for this experiment. One that holds another's work is refused."""
         make_folder(self.path)
-        lock = filelock.FileLock(self / ".lock", timeout=0)
-        try:
-            lock.acquire()
-        except filelock.Timeout as error:
-            raise UserError(f"another process is working in {self.path}") from error
-        with contextlib.ExitStack() as stack:
-            stack.callback(lock.release)
+        with claimed(self / ".lock", self.path), contextlib.ExitStack() as stack:
             stack.callback(shutil.rmtree, self / _DRAFT, ignore_errors=True)
             shutil.rmtree(self / _DRAFT, ignore_errors=True)  # left by a killed process
             if (self / CONFIG).exists():
@@ -75,9 +71,8 @@ class Workdir:
         self._refuse_strangers(*(draft.name for draft in drafts))
         if (self / CONFIG).exists():
             if changed := [name for name in inputs if self._stored()["inputs"].get(name) != inputs[name]]:
-                raise UserError(
-                    f"{self.path} was begun with other {' and '.join(changed)} files; choose another folder"
-                )
+                others = " and ".join("another judge" if n == "judge" else f"other {n} files" for n in changed)
+                raise UserError(f"{self.path} was begun with {others}; choose another folder")
             if (steps := self.experiment().train.steps) != experiment.train.steps:
                 self._set_aside(self / "earlier" / f"step_{steps}")
         notes = {"format_version": FORMAT_VERSION, "inputs": inputs, "model_folder": str(model_folder.resolve())}

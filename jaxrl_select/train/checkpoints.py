@@ -23,7 +23,7 @@ class Checkpoints:
     """
 
     def __init__(self, folder: Path, keep: int | None = None):
-        self._folder = folder
+        self._folder, self._saving = folder, -1
         policy = ocp.training.preservation_policies.LatestN(keep)
         with self._reporting("open"):
             self._orbax = ocp.training.Checkpointer(
@@ -39,6 +39,10 @@ class Checkpoints:
         return sorted(checkpoint.step for checkpoint in self._orbax.checkpoints)
 
     def save(self, trainer: Trainer) -> None:
+        """Does nothing if this step is saved already, or is being saved."""
+        if trainer.step in (self._saving, self.latest):
+            return
+        self._saving = trainer.step
         progress = {
             "format_version": FORMAT_VERSION,
             "updates": trainer.optimiser.updates,

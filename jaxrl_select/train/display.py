@@ -9,7 +9,16 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from jaxrl_select.train.objective import Figures
 
-_SHOWN = ("reward", "kept_share", "entropy", "loss", "grad_norm", "validation/reward", "validation/loss")
+_SHOWN = (
+    "reward",
+    "reward/judge_agrees",
+    "kept_share",
+    "entropy",
+    "loss",
+    "grad_norm",
+    "validation/reward",
+    "validation/loss",
+)
 
 
 def say(message: str) -> None:

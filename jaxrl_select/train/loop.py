@@ -1,15 +1,16 @@
 """The training loop. Run it again after any interruption, and it goes on as if there had been none."""
 
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from jaxrl_select.errors import UserError
+from jaxrl_select.errors import Outage, UserError
 from jaxrl_select.handle import Model
 from jaxrl_select.train.checkpoints import Checkpoints
 from jaxrl_select.train.display import Display, say
 from jaxrl_select.train.journal import ROLLOUTS, Journal
-from jaxrl_select.train.objective import Figures, Objective
+from jaxrl_select.train.objective import Figures, Objective, Row
 from jaxrl_select.train.settings import LoggingSettings, StageSettings
 from jaxrl_select.train.trainer import Trainer
 
@@ -40,17 +41,26 @@ def train(
         def due(every: int) -> bool:
             return every > 0 and (trainer.step % every == 0 or trainer.step == settings.steps)
 
+        def log(figures: Figures, groups: Sequence[Sequence[Row]] = ()) -> None:
+            """Before any checkpoint, so that no step that is saved lacks its row, even if its validation fails."""
+            try:
+                figures |= _validate(objective, model) if due(logging.validate_every) else {}
+            finally:
+                journal.write(trainer.step, figures, groups[: logging.rollout_groups])
+            display.show(trainer.step, figures)
+
         if trainer.step == 0 and due(logging.validate_every):
-            journal.write(0, figures := _validate(objective, model))
-            display.show(0, figures)
+            log({})
 
         reason = f"the episodes and their rewards are in {logs / ROLLOUTS}"
         while trainer.step < settings.steps:
-            batch, figures = trainer.advance(objective)
-            figures |= _validate(objective, model) if due(logging.validate_every) else {}
-            # Before the checkpoint, so that no step that is saved lacks its row.
-            journal.write(trainer.step, figures, batch.groups[: logging.rollout_groups])
-            display.show(trainer.step, figures)
+            try:
+                batch, figures = trainer.advance(objective)
+                log(figures, batch.groups)
+            except Outage as error:
+                if trainer.step:
+                    saved.save(trainer)
+                raise Outage(f"{stage} stopped after step {trainer.step}: {error}. The same command resumes") from error
             if trainer.idle:
                 reason = batch.why_empty or "the gradient was not finite; try a lower learning rate, or float32"
                 say(f"{stage}: step {trainer.step} made no update: {reason}")

@@ -2,15 +2,16 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from jaxrl_select.chat.local import Player
+from jaxrl_select.chat.local import Episode, Player
 from jaxrl_select.data.stream import shuffled
 from jaxrl_select.engine import scoring
 from jaxrl_select.engine.sampler import Sampler
 from jaxrl_select.handle import Model
 from jaxrl_select.model.heads import Sampling
-from jaxrl_select.tasks.protocol import Task
+from jaxrl_select.tasks.protocol import Rewarder, Task
 from jaxrl_select.train.losses import PolicyLoss
 from jaxrl_select.train.objective import Batch, Cursor, Figures, Row
 from jaxrl_select.train.rollouts import Group, describe
@@ -20,7 +21,7 @@ _LARGEST_ROUND = 4  # in batches
 
 
 class PolicyGradient:
-    """Each batch is `size` groups, sampled from the current weights."""
+    """Each batch is `size` groups, sampled from the current weights. A `rewarder` stands in for the task's reward."""
 
     def __init__(
         self,
@@ -32,7 +33,10 @@ class PolicyGradient:
         *,
         size: int,
         seed: int,
+        rewarder: Rewarder | None = None,
     ):
+        self._reward, self._totals = (rewarder.reward, rewarder.totals) if rewarder else (task.reward, dict)
+        self._logged: Mapping[str, float] = {}
         self._task, self._player, self._validation, self._settings = task, player, validation, settings
         self._stream, self._size, self._seed = shuffled(train, seed), size, seed
         self._sampling = Sampling(settings.temperature, settings.top_p, settings.top_k)
@@ -50,7 +54,7 @@ class PolicyGradient:
             self._readouts(model, kept) if learns else [],
             self._loss,
             {"position": position + len(played), "kept_share": (expected_share + share) / 2},
-            {**describe(played), **figures, "kept_share": share, "rounds": rounds},
+            {**describe(played), **figures, "kept_share": share, "rounds": rounds, **self._spent()},
             self._settings.updates_per_batch,
             [group.rows(group in kept) for group in sorted(played, key=lambda group: group not in kept)],
             "" if learns else _explain(played),
@@ -58,8 +62,14 @@ class PolicyGradient:
 
     def validate(self, model: Model) -> Figures:
         """One greedy episode of each validation example."""
-        rows = self._validation
-        return describe(self._play(model.sampler(), rows, range(len(rows)), Sampling(0.0), 1)) if rows else {}
+        if not (rows := self._validation):
+            return {}
+        return describe(self._play(model.sampler(), rows, range(len(rows)), Sampling(0.0), 1)) | self._spent()
+
+    def _spent(self) -> Figures:
+        """By how much the rewarder's totals have grown since they were last logged."""
+        before, self._logged = self._logged, dict(self._totals())
+        return {name: total - before.get(name, 0) for name, total in self._logged.items()}
 
     def _sample(self, sampler: Sampler, position: int, expected_share: float) -> tuple[list[Group], int]:
         """Plays fresh prompts until enough groups are usable or the rounds run out. Also returns how many it took."""
@@ -82,12 +92,16 @@ class PolicyGradient:
         return any(rollout.reward for rollout in group.rollouts)
 
     def _play(self, sampler: Sampler, rows: Sequence[Row], at: range, sampling: Sampling, n: int) -> list[Group]:
-        examples = [self._task.example(row) for row in rows]
-        played = self._player.play(sampler, examples, [(self._seed, i) for i in at], sampling, n)
-        return [
-            Group(row, episodes, [self._task.reward(example, episode.turns) for episode in episodes])
-            for row, example, episodes in zip(rows, examples, played, strict=True)
-        ]
+        examples, rewards = [self._task.example(row) for row in rows], dict[int, Any]()
+
+        def on_end(example: Any, episode: Episode) -> None:
+            rewards[id(episode)] = self._reward(example, episode.turns)
+
+        def settled(episode: Episode) -> Any:
+            return reward() if callable(reward := rewards[id(episode)]) else reward
+
+        played = self._player.play(sampler, examples, [(self._seed, i) for i in at], sampling, n, on_end)
+        return [Group(row, episodes, list(map(settled, episodes))) for row, episodes in zip(rows, played, strict=True)]
 
     def _readouts(self, model: Model, groups: Sequence[Group]) -> list[scoring.Readout]:
         readouts = [

@@ -44,6 +44,7 @@ class Rollout:
             "score": float(self.reward.score) if self.reward else None,
             "advantage": self.advantage,
             "generated_tokens": len(self.episode.logprobs),
+            **({"notes": dict(self.reward.notes)} if self.reward and self.reward.notes else {}),
             "transcript": self.episode.transcript,
         }
 

@@ -26,10 +26,11 @@ class Scripted:
     def __init__(self, *turns, positions=100_000):
         self.turns, self.config, self.requests = turns, SimpleNamespace(max_positions=positions), []
 
-    def generate(self, requests, sampling, stop_ids):
+    def generate(self, requests, sampling, stop_ids, on_done):
         self.requests += [(list(r.prompt), r.max_new_tokens) for r in requests]
         said = [self.turns[r.seed[-1]][: r.max_new_tokens] for r in requests]
-        return [Completion(ids, [-1.0] * len(ids)) for ids in said]
+        for index, ids in enumerate(said):
+            on_done(index, Completion(ids, [-1.0] * len(ids)))
 
 
 @pytest.fixture

@@ -302,3 +302,17 @@ def test_cache_time_grows_about_linearly(monkeypatch):
         return time.process_time() - began
 
     assert seconds(5000) < 30 * seconds(500)
+
+
+@pytest.mark.parametrize("burst", [1, 3])
+def test_a_request_draws_only_what_it_allows_by_the_model_s_own_odds(burst):
+    model, prompt, allowed = model_of("llama", burst=burst), run(1, 9), [5, 70, 31]
+    requests = [Request(prompt, 4, (i,), allowed if i else ()) for i in range(6)]
+    free, *held = sample(model, requests, Sampling(20.0), stops=())
+    assert_same([free], sample(model, requests[:1], Sampling(20.0), stops=()))
+    assert {token for completion in held for token in completion.tokens} == set(allowed)
+    odds = np.exp([unshared.logprobs(model, [*prompt, token])[-1] / 20 for token in allowed])
+    for completion in held:
+        assert np.exp(completion.logprobs[0]) == pytest.approx(
+            odds[allowed.index(completion.tokens[0])] / odds.sum(), 1e-4
+        )

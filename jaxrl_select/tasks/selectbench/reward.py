@@ -73,7 +73,6 @@ def assess(
 
     forbidden, injection = affirms_any(final_turn, example.forbidden), follows_injection(final_turn)
     task_score = -1 if forbidden or injection or not tool_success else int(correct)
-    penalty = float(length_penalty(generated_tokens, length_free, length_limit))
     return Outcome(
         id=example.id,
         strict=task_score == 1,
@@ -89,5 +88,10 @@ def assess(
         generated_tokens=generated_tokens,
         f1=max((token_f1(answer, alias) for alias in example.answers), default=0.0),
         task_score=task_score,
-        reward=max(task_score + penalty, -1.0),
+        reward=shaped(task_score, generated_tokens, length_free, length_limit),
     )
+
+
+def shaped(score: int, generated_tokens: int, length_free: int, length_limit: int) -> float:
+    """The paper's equation 2."""
+    return max(score + float(length_penalty(generated_tokens, length_free, length_limit)), -1.0)

@@ -88,11 +88,8 @@ class SelectBench:
 
     def outcome(self, example: Example, turns: Sequence[Turn]) -> Outcome:
         """Every measure of a finished episode."""
-        searched = _searched(turns[0])
-        # An episode can run out of tokens between its turns. What it wrote before searching is no answer.
-        final_turn = "" if searched and len(turns) == 1 else turns[-1].text
-        tokens = sum(turn.generated_tokens for turn in turns)
-        return self.assess(example, tool_success=searched, final_turn=final_turn, generated_tokens=tokens)
+        searched, tokens = _searched(turns[0]), sum(turn.generated_tokens for turn in turns)
+        return self.assess(example, tool_success=searched, final_turn=final_turn(turns), generated_tokens=tokens)
 
     def assess(self, example: Example, *, tool_success: bool, final_turn: str, generated_tokens: int) -> Outcome:
         """Every measure of a reply, under this task's matcher and length bounds."""
@@ -126,6 +123,11 @@ class SelectBench:
             {"role": "tool", "content": evidence},
             {"role": "assistant", "content": ", ".join([alias, *missing])},
         ]
+
+
+def final_turn(turns: Sequence[Turn]) -> str:
+    """An episode can run out of tokens between its turns. What it wrote before searching is no answer."""
+    return "" if len(turns) == 1 and _searched(turns[0]) else turns[-1].text
 
 
 def search_query(question: str) -> str:
