@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from jaxrl_select.cli import (
     compare,
+    cseg,
     eval_selectbench,
     experiments,
     prepare_selectbench,
@@ -19,6 +20,7 @@ _MODULES = (
     experiments,
     prepare_selectbench,
     eval_selectbench,
+    cseg,
     retention,
     compare,
 )

@@ -4,9 +4,10 @@ from collections.abc import Hashable
 from datetime import date
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeInt, field_validator
 
 from jaxrl_select.tasks.cseg.hierarchy import ALIASES, TYPE_LABELS
+from jaxrl_select.tasks.selectbench.example import Text
 
 
 def _as_text(value: Any) -> Any:
@@ -43,8 +44,8 @@ class Trajectory(BaseModel):
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
-    id: str = Field(min_length=1)
-    question: str = Field(pattern=r"\S")
+    id: Text
+    question: Text
     documents: tuple[Document, ...]
     answer: str
     type: str | None = None
