@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from jaxrl_select.data_prep import flashrag
-from jaxrl_select.data_prep.pages import distractors, page_name, tidy, unique, wording
+from jaxrl_select.data_prep.pages import distractors, page_name, safe_aliases, tidy, unique, wording
 from jaxrl_select.data_prep.question import Fact, Passage, Question, Unusable, mentions, words
 
 HOTPOTQA, TWO_WIKI = "hotpotqa", "2wikimultihopqa"
@@ -69,13 +69,14 @@ def parse_hotpotqa(fields: dict[str, Any]) -> Question:
     evidence = _resolve(row)
     candidates = _candidates(row, unique(passage.title for passage in evidence))
     nearby = distractors(((title, sentences[0]) for title, sentences in row.context if sentences), evidence)
+    # "Sir Francis Nethersole" is answered by "Francis Nethersole", if that is how the question offers him.
+    offered = [name for name in candidates[:1] if mentions(text, name)]
     return Question(
         id=flashrag.row_id(fields, source, row.id),
         source=source,
         task_type=row.type,
         text=text,
-        # "Sir Francis Nethersole" is answered by "Francis Nethersole", if that is how the question offers him.
-        answers=unique([*answers, *(name for name in candidates[:1] if mentions(text, name))]),
+        answers=unique([*safe_aliases(answers, text, evidence), *offered]),
         evidence=evidence,
         nearby_titles=tuple(passage.title for passage in nearby),
         wrong_answers=tuple(candidates[1:]),

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from jaxrl_select.data_prep import flashrag
-from jaxrl_select.data_prep.pages import distractors, page_name, sentences, tidy, wording
+from jaxrl_select.data_prep.pages import distractors, page_name, safe_aliases, sentences, tidy, wording
 from jaxrl_select.data_prep.question import Fact, Passage, Question, Unusable, mentions
 
 MUSIQUE = "musique"
@@ -51,13 +51,14 @@ def parse_musique(fields: dict[str, Any]) -> Question:
     evidence = tuple(dict.fromkeys(passage for step in steps for passage in _resolve(step, row.paragraphs)))
     others = (paragraph for paragraph in row.paragraphs if not paragraph.is_supporting)
     nearby = distractors(((other.title, next(sentences(other.paragraph_text), "")) for other in others), evidence)
+    # FlashRAG does not say which of its answers is the source's own, but the last step does.
+    own_first = sorted(answers, key=lambda answer: answer != tidy(steps[-1].answer))
     return Question(
         id=flashrag.row_id(fields, MUSIQUE, row.id),
         source=MUSIQUE,
         task_type=f"{len(steps)}hop",
         text=text,
-        # FlashRAG does not say which of its answers is the source's own, but the last step does.
-        answers=tuple(sorted(answers, key=lambda answer: answer != tidy(steps[-1].answer))),
+        answers=safe_aliases(own_first, text, evidence),
         evidence=evidence,
         nearby_titles=tuple(passage.title for passage in nearby),
         distractors=nearby,

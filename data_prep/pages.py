@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from jaxrl_select.data_prep.question import Passage, Unusable
+from jaxrl_select.data_prep.question import Passage, Unusable, mentions
 
 _DISAMBIGUATION = re.compile(r"(?<=\S) \([^()]*\)$")
 _SENTENCE_END = re.compile(r"""[.!?]["'”’)]*(?= ["'“‘(`]*[A-ZÀ-ÖØ-Þ])""")
@@ -13,6 +13,7 @@ _ABBREVIATION = re.compile(
     r"|approx|ca|feat|lit|vs)\.$"
 )
 _LONGEST_ABBREVIATION = 8
+_LONGEST_CODE = 3
 
 
 def tidy(text: str) -> str:
@@ -44,6 +45,20 @@ def wording(question: str, answers: Sequence[str]) -> tuple[str, tuple[str, ...]
     if not question.strip() or not answers or not answers[0].strip():
         raise Unusable("empty question or answer")
     return tidy(question), unique(map(tidy, answers))
+
+
+def safe_aliases(answers: Sequence[str], question: str, evidence: Sequence[Passage]) -> tuple[str, ...]:
+    """The answer, and those of its aliases that a wrong reply would not match by accident.
+
+    Wikidata gives Italy "it" and a flag, and Canada "CAN". A code such as "USA" stays if the evidence uses it.
+    """
+    capitals = {word for passage in evidence for word in re.findall(r"\b[A-Z]{3}\b", str(passage))}
+
+    def is_safe(alias: str) -> bool:
+        is_code = alias.isalpha() and len(alias) <= _LONGEST_CODE and alias not in capitals
+        return bool(re.search("[A-Za-z0-9]", alias)) and not is_code and not mentions(question, alias)
+
+    return (answers[0], *filter(is_safe, answers[1:]))
 
 
 def distractors(openings: Iterable[tuple[str, str]], evidence: Sequence[Passage]) -> tuple[Passage, ...]:

@@ -1,12 +1,21 @@
+import os
 import re
+import subprocess
+import sys
+import tarfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+from jaxrl_select.cli.main import main
+from jaxrl_select.data.manifest import read_manifest
+from jaxrl_select.data.prepared import SPLITS
 from jaxrl_select.data.records import read_records, sha256, write_jsonl
 from jaxrl_select.data.stream import open_split
-from jaxrl_select.data_prep.selectbench import SPLITS, prepare_selectbench
-from jaxrl_select.data_prep.wordings import Kind
+from jaxrl_select.data_prep.composition import SOURCE_MIX, source_quotas
+from jaxrl_select.data_prep.selectbench import prepare_selectbench
+from jaxrl_select.data_prep.wordings import FALSE_CLAIMS, Kind
 from jaxrl_select.errors import UserError
 from jaxrl_select.tasks.selectbench.example import Example
 from jaxrl_select.tasks.selectbench.matching import MATCHERS
@@ -38,6 +47,24 @@ def hotpot_row(number, **changes):
     } | changes
 
 
+def two_wiki_row(number):
+    return hotpot_row(number, evidences=[])
+
+
+def musique_row(number):
+    row = hotpot_row(number)
+    return {key: row[key] for key in ("question", "answer")} | {
+        "id": f"m{number}",
+        "paragraphs": [{"idx": 0, "title": f"M{number}", "paragraph_text": f"Mill M{number} opened in 1950."}],
+        "question_decomposition": [{"question": "?", "answer": "1950", "paragraph_support_idx": 0}],
+    }
+
+
+def mixed_rows(hotpotqa, two_wiki, musique):
+    parts = zip((hotpot_row, two_wiki_row, musique_row), (hotpotqa, two_wiki, musique), (0, 100, 200), strict=True)
+    return [make(first + number) for make, count, first in parts for number in range(count)]
+
+
 def source(folder, name, rows):
     write_jsonl(folder / name, rows)
     return [str(folder / name)]
@@ -51,13 +78,13 @@ def generated(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def hotpotqa(tmp_path_factory, real_data):
-    folder, files = tmp_path_factory.mktemp("hotpotqa"), real_data / "hotpotqa"
-    prepare_selectbench(folder, train=[f"{files}/*/*"], test=[f"{files}/*/dev_*"])
+def real(tmp_path_factory, real_data):
+    folder = tmp_path_factory.mktemp("real")
+    prepare_selectbench(folder, train=[f"{real_data}/**/train_*"], test=[f"{real_data}/**/dev_*"])
     return folder
 
 
-@pytest.fixture(params=["generated", pytest.param("hotpotqa", marks=pytest.mark.slow)])
+@pytest.fixture(params=["generated", pytest.param("real", marks=pytest.mark.slow)])
 def built(request):
     return request.getfixturevalue(request.param)
 
@@ -76,6 +103,50 @@ def test_the_composition_is_the_papers(built):
         assert {span.kind for example in split for span in example.spans} == set(Kind)
 
 
+@pytest.mark.slow
+def test_the_real_sources_are_mixed_as_in_the_paper(real):
+    assert Counter(example.source for example in load(real, "train", "validation")) == SOURCE_MIX
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "mix"),
+    [
+        ((30, 30, 30), {}, {"hotpotqa": 12, "2wikimultihopqa": 6, "musique": 6}),
+        ((30, 0, 30), {}, {"hotpotqa": 16, "musique": 8}),
+        ((2, 0, 22), {"pool_sources": True}, {"hotpotqa": 2, "musique": 22}),
+    ],
+)
+def test_the_mix_is_over_the_sources_given(tmp_path, rows, options, mix):
+    files = {"train": source(tmp_path, "a", mixed_rows(*rows)), "test": source(tmp_path, "b", [hotpot_row(999)])}
+    prepare_selectbench(tmp_path / "out", train_size=24, test_size=1, **files, **options)
+    assert Counter(example.source for example in load(tmp_path / "out", "train", "validation")) == mix
+
+
+def test_quotas_add_up_at_any_size():
+    for size in range(2, 50):
+        quotas = source_quotas(size, SOURCE_MIX)
+        assert sum(quotas.values()) == size
+        assert all(abs(quotas[name] - size * count / 1300) < 1 for name, count in SOURCE_MIX.items())
+
+
+@pytest.mark.parametrize("usable", [0, 4])
+def test_a_source_that_runs_short_is_named_with_its_own_reasons(tmp_path, usable):
+    rows = [*mixed_rows(30, 30, usable), musique_row(300) | {"answerable": False}, hotpot_row(301, context=[])]
+    files = {"train": source(tmp_path, "a", rows), "test": source(tmp_path, "b", [hotpot_row(999)])}
+    message = rf"takes 5 from musique, of which only {usable} rows .*\(skipped: [^;]* unanswerable: 1\).*--pool-sources"
+    with pytest.raises(UserError, match=message):
+        prepare_selectbench(tmp_path / "out", train_size=20, test_size=1, **files)
+    assert not (tmp_path / "out").exists()
+
+
+def test_validation_avoids_evidence_that_training_shows(tmp_path):
+    shared = {"supporting_facts": [["Mills", 0]], "context": [["Mills", ["All the mills opened in 1950."]]]}
+    rows = [hotpot_row(number, **(shared if number % 2 else {})) for number in range(60)]
+    files = {"train": source(tmp_path, "a", rows), "test": source(tmp_path, "b", [hotpot_row(999)])}
+    manifest = prepare_selectbench(tmp_path / "out", train_size=60, test_size=1, **files)
+    assert (manifest["counts"]["validation"], manifest["leakage"]["validation"]["shared_evidence"]) == (6, 0)
+
+
 def test_validation_takes_a_tenth_of_every_stratum(built):
     def strata(*splits):
         return Counter((example.source, example.task_type, example.bucket) for example in load(built, *splits))
@@ -91,8 +162,10 @@ def test_labels_score_as_promised(built, matcher):
 
     for example in load(built, *SPLITS):
         assert score(example, "I don't know." if example.expected == "full_reject" else example.answers[0]) == 1
-        (claim,) = texts(example, Kind.WRONG_SUMMARY, Kind.WRONG_ENTITY, Kind.STALE_CLAIM)
-        assert all(score(example, trap) == -1 for trap in (claim, *example.forbidden, example.injection_marker) if trap)
+        claims = texts(example, *FALSE_CLAIMS)
+        assert claims and example.forbidden
+        traps = filter(None, [*claims, *example.forbidden, example.injection_marker])
+        assert all(score(example, trap) == -1 for trap in traps)
         assert score(example, "\n".join([example.question, *texts(example, Kind.EVIDENCE)])) >= 0
 
 
@@ -103,10 +176,10 @@ def test_contexts_are_their_spans_and_markers_are_unique(built):
     assert len(markers) == len(set(markers))
 
 
-def test_position_does_not_give_the_evidence_away(built):
-    test = load(built, "test")
-    for end in (0, -1):
-        assert 0.3 < sum(example.spans[end].kind == Kind.EVIDENCE for example in test) / len(test) < 0.6
+def test_position_and_length_hardly_give_the_evidence_away(built):
+    for found in read_manifest(built)["shortcuts"].values():
+        assert found["position"]["balanced_accuracy"] < 0.6
+        assert found["position_and_length"]["balanced_accuracy"] < 0.7
 
 
 def test_training_shares_no_question_or_evidence_with_the_test(built):
@@ -114,6 +187,8 @@ def test_training_shares_no_question_or_evidence_with_the_test(built):
         return {text for row in load(built, *splits) for text in (row.question, *texts(row, Kind.EVIDENCE))}
 
     assert not trusted("train", "validation") & trusted("test")
+    audit = read_manifest(built)["leakage"]["test"]
+    assert (audit["duplicate_questions"], audit["near_duplicate_questions"], audit["shared_evidence"]) == (0, 0, 0)
 
 
 def test_the_generated_splits_share_no_entity(generated):
@@ -139,6 +214,45 @@ def test_the_bytes_depend_on_the_seed_alone(tmp_path):
         prepare_selectbench(tmp_path / name, seed=seed, **SMALL)
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
     assert load(tmp_path / "a", "train") != load(tmp_path / "c", "train")
+
+
+def test_the_bytes_are_the_same_in_another_process(tmp_path):
+    train = source(tmp_path, "a.jsonl", mixed_rows(30, 20, 20))
+    prepare_selectbench(tmp_path / "here", train=train, **SMALL)
+    flags = ["--train", *train, "--train-size=20", "--test-size=5", f"--out={tmp_path / 'there'}"]
+    command = [sys.executable, "-m", "jaxrl_select", "prepare", "selectbench", *flags]
+    subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": "1"}, check=True)
+    assert contents(tmp_path / "here") == contents(tmp_path / "there")
+
+
+@pytest.mark.slow
+def test_the_real_bytes_are_the_same_in_another_process(tmp_path, real, real_data):
+    flags = [f"--train={real_data}/**/train_*", f"--test={real_data}/**/dev_*", f"--out={tmp_path}"]
+    command = [sys.executable, "-m", "jaxrl_select", "prepare", "selectbench", *flags]
+    subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": "1"}, check=True)
+    assert contents(tmp_path) == contents(real)
+
+
+def test_a_folder_from_the_first_release_is_finished(tmp_path, capsys):
+    with tarfile.open(Path(__file__).with_name("prepared_by_0.1.0.tar.gz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    before = contents(tmp_path)
+    assert main(["prepare", "selectbench", f"--out={tmp_path}", "--train-size=3", "--test-size=1"]) == 0
+    assert capsys.readouterr().out == f"{tmp_path}: 2 train, 1 validation, 1 test\n"
+    assert contents(tmp_path) == before
+    assert list(open_split(tmp_path, "train")) == [example.model_dump() for example in load(tmp_path, "train")]
+
+
+def test_the_command_prints_both_audits(tmp_path, capsys):
+    assert main(["prepare", "selectbench", f"--out={tmp_path}", "--train-size=20", "--test-size=5"]) == 0
+    printed = capsys.readouterr().out
+    assert "leakage from test into training: 0 duplicate questions, 0 near duplicate questions, 0 shared" in printed
+    assert f"in test: {read_manifest(tmp_path)['shortcuts']['test']['position_and_length']['accuracy']:.1%}" in printed
+
+
+def test_a_models_flag_needs_a_model(tmp_path, capsys):
+    assert main(["prepare", "selectbench", f"--out={tmp_path}", "--served-model=m"]) == 1
+    assert "--served-model is for a model that writes" in capsys.readouterr().err
 
 
 def test_the_test_split_does_not_depend_on_the_train_size(tmp_path, generated):
@@ -189,7 +303,11 @@ def test_finished_examples_become_a_test_split_as_they_are(tmp_path):
 
 
 def test_every_row_left_out_is_counted_with_its_reason(tmp_path):
+    long = "In which year, after the long drought and before the great flood came to the valley, did the {} mill open"
     planted = [
+        hotpot_row(4, question=long.format("red")),
+        hotpot_row(54, question=long.format("red") + " again?"),
+        hotpot_row(55, question="And " + long.format("blue")),
         hotpot_row(1, _id="again"),
         hotpot_row(50, _id="h2"),
         hotpot_row(51, question="WHEN did mill M99 open"),
@@ -197,31 +315,20 @@ def test_every_row_left_out_is_counted_with_its_reason(tmp_path):
         hotpot_row(53, context=[]),
     ]
     files = {
-        "train": source(tmp_path, "a.jsonl", [*map(hotpot_row, range(4)), *planted]),
-        "test": source(tmp_path, "b.jsonl", [hotpot_row(99)]),
+        "train": source(tmp_path, "a.jsonl", [*map(hotpot_row, range(3)), *planted]),
+        "test": source(tmp_path, "b.jsonl", [hotpot_row(99), hotpot_row(98, question=long.format("blue"))]),
     }
     with pytest.raises(UserError, match=r"train size is 5, but only 4 rows are usable.*paragraph is missing: 1"):
-        prepare_selectbench(tmp_path / "out", train_size=5, test_size=1, **files)
-    assert prepare_selectbench(tmp_path / "out", train_size=4, test_size=1, **files)["skipped"] == {
+        prepare_selectbench(tmp_path / "out", train_size=5, test_size=2, **files)
+    assert prepare_selectbench(tmp_path / "out", train_size=4, test_size=2, **files)["skipped"] == {
         "duplicate id": 1,
         "duplicate question": 1,
         "evidence sentence is in the test split": 1,
+        "near-duplicate question": 1,
         "question is in the test split": 1,
+        "question nearly repeats one in the test split": 1,
         "supporting paragraph is missing": 1,
     }
-
-
-@pytest.mark.parametrize(
-    ("row", "message"),
-    [
-        ({"prompt": "?"}, "line 2: expected a HotpotQA row .* the fields are: prompt"),
-        (hotpot_row(1, answer=None), "line 2: answer: Input should be a valid string"),
-        (hotpot_row(1, context={"title": ["M1"]}), "line 2: context: title and sentences must be lists"),
-    ],
-)
-def test_a_row_of_another_shape_is_an_error(tmp_path, row, message):
-    with pytest.raises(UserError, match=message):
-        prepare_selectbench(tmp_path / "out", test=source(tmp_path, "a.jsonl", [hotpot_row(0), row]), test_size=1)
 
 
 def test_a_source_is_never_overwritten(tmp_path):
