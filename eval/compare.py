@@ -1,114 +1,127 @@
-"""Whether evaluated models really differ: paired tests for every two runs, corrected as one family."""
+"""Whether evaluated models really differ: paired tests for every two of them, corrected as one family."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxrl_select.data.records import atomic_write, write_json
+from jaxrl_select.data.records import write_json
 from jaxrl_select.errors import UserError
-from jaxrl_select.eval import statistics
-from jaxrl_select.eval.measures import summarise
-from jaxrl_select.eval.report import render_report
-from jaxrl_select.eval.results import FORMAT_VERSION, make_folder, read_object, some
-from jaxrl_select.eval.runs import CONDITIONS, Run, load_runs
-from jaxrl_select.eval.tables import comparison_tables, to_latex, to_markdown
-
-_FAMILIES = (("strict", "forbidden", "injection"), ("correct", "em"))
-"""The binary outcomes that are tested together. The first family that the records have any of is the one used."""
-
-_ALPHA = 0.05
+from jaxrl_select.eval import power, statistics
+from jaxrl_select.eval.benchmarks import Benchmark
+from jaxrl_select.eval.differences import ALPHA, Contender, across_seeds, differences
+from jaxrl_select.eval.report import COMPARISON, write_comparison_report
+from jaxrl_select.eval.results import FORMAT_VERSION, read_object, some
+from jaxrl_select.eval.runs import Run, load_runs, values_of
 
 
-def compare(folders: Sequence[Path], out: Path, *, metrics: Path | None = None) -> dict[str, Any]:
+def compare(
+    folders: Sequence[Path],
+    out: Path,
+    *,
+    metrics: Path | None = None,
+    seeds: Mapping[str, Sequence[Path]] | None = None,
+    family: Sequence[str] | None = None,
+    intervals: Sequence[str] = (),
+    against_first: bool = False,
+    across: Sequence[str] = (),
+) -> dict[str, Any]:
     """Writes `comparison.json`, `report.html`, `tables.md` and `tables.tex` into `out`, and returns the first.
 
     Args:
-        folders: Two or more, each with a `records.jsonl` over the same ids. Differences are later minus earlier.
+        folders: Each has a `records.jsonl`, or is such a file, over the same ids. Differences are later minus earlier.
         metrics: A training run's `metrics.jsonl`, to be drawn in the report.
+        seeds: Methods by name, each with a folder for every training seed. They come after `folders`.
+        family: The outcomes to test and correct together, in place of the benchmark's.
+        intervals: Further outcomes, which get an interval and no test.
+        against_first: Compares each with the first only, which makes the family smaller.
+        across: Those of `runs.PROTOCOLS` in which the runs are meant to differ.
     """
-    if len(folders) < 2:
-        raise UserError(f"a comparison needs at least two folders, not {len(folders)}")
-    runs = load_runs(folders)
-    _refuse_to_replace_another(out / "comparison.json", runs)
+    seeds = seeds or {}
+    if (count := len(folders) + len(seeds)) < 2:
+        raise UserError(f"a comparison needs at least two folders or methods, not {count}")
+    benchmark, runs = load_runs([*folders, *itertools.chain(*seeds.values())], across)
+    contenders = _contenders(runs, len(folders), seeds)
+    pairs = [pair for pair in itertools.combinations(contenders, 2) if pair[0] is contenders[0] or not against_first]
+    family, estimated = _outcomes(benchmark, runs, family, intervals)
+    outcomes, methods = [*family, *estimated], contenders[len(folders) :]
+    tests = differences(benchmark, pairs, family, estimated)
+    method_of = {run.name: {"method": method.name} for method in methods for run in method.runs}
     comparison = {
         "format_version": FORMAT_VERSION,
-        **{key: value for run in runs for key, value in run.setting.items()},
-        "alpha": _ALPHA,
+        **_setting(benchmark, runs),
+        "alpha": ALPHA,
+        "power": power.POWER,
         "bootstrap": {"confidence": statistics.CONFIDENCE, "resamples": statistics.RESAMPLES, "seed": statistics.SEED},
-        "runs": [{**_identity(run), **summarise(list(run.rows.values()))} for run in runs],
-        "unequal_conditions": [
-            key for key in CONDITIONS if len({str(r.conditions[key]) for r in runs if key in r.conditions}) > 1
+        "family": family,
+        "runs": [
+            {"name": run.name, "records_sha256": run.records_sha256, **method_of.get(run.name, {})}
+            | run.summary(benchmark, outcomes)
+            for run in runs
         ],
-        "comparisons": _tests(runs),
+        "unequal_conditions": [key for key in (*across, *benchmark.conditions) if len(values_of(key, runs)) > 1],
+        "seeds": [across_seeds(benchmark, method, outcome) for method in methods for outcome in outcomes],
+        "comparisons": tests,
     }
-    tables = comparison_tables(comparison)
-    texts = {
-        "report.html": render_report(comparison, runs, metrics),
-        "tables.md": "\n".join(map(to_markdown, tables)),
-        "tables.tex": "\n".join(map(to_latex, tables)),
-    }
-    make_folder(out)
-    for name, text in texts.items():
-        with atomic_write(out / name) as temporary:
-            temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
-    write_json(out / "comparison.json", comparison)
+    _refuse_to_replace_another(out / COMPARISON, comparison)
+    write_comparison_report(comparison, benchmark, {each.name: each.runs for each in contenders}, out, metrics)
+    write_json(out / COMPARISON, comparison)
     return comparison
 
 
-def _identity(run: Run) -> dict[str, str]:
-    return {"name": run.name, "records_sha256": run.records_sha256}
+def _contenders(runs: Sequence[Run], singles: int, seeds: Mapping[str, Sequence[Path]]) -> list[Contender]:
+    remaining = iter(runs)
+    contenders = [Contender(run.name, [run]) for run in itertools.islice(remaining, singles)]
+    for name, paths in seeds.items():
+        members = list(itertools.islice(remaining, len(paths)))
+        if len(members) < 2:
+            raise UserError(f"the method {name!r} needs at least two folders after its name, one for each seed")
+        if any(name == other.name for other in contenders):
+            raise UserError(f"{name!r} names both a folder and a method; call the method something else")
+        if len({run.file.resolve() for run in members}) < len(members):
+            raise UserError(f"the method {name!r} lists a folder twice; each seed must be a training run of its own")
+        contenders.append(Contender(name, members))
+    return contenders
 
 
-def _refuse_to_replace_another(path: Path, runs: Sequence[Run]) -> None:
+def _outcomes(
+    benchmark: Benchmark, runs: Sequence[Run], family: Sequence[str] | None, intervals: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """Those to test, and those that only get an interval."""
+    rows = (row for run in runs for row in run.rows.values())
+    numeric = {key for row in rows for key, value in row.items() if isinstance(value, int | float)} - {"id"}
+    offer = f"the records have {some(sorted(numeric), 20)}" if numeric else "the records have no numeric column"
+    if absent := [outcome for outcome in (*(family or ()), *intervals) if outcome not in numeric]:
+        raise UserError(f"no row has a number or true or false under {some(absent)}; {offer}")
+    estimated = [outcome for outcome in benchmark.estimated if outcome in numeric]
+    tested = list(dict.fromkeys(family or [outcome for outcome in benchmark.family if outcome in numeric] or estimated))
+    if not tested:
+        wanted = "give each row strict, correct, em or f1, or name a column with --family"
+        raise UserError(f"there is no outcome to test: {wanted}; {offer}")
+    return tested, [outcome for outcome in dict.fromkeys([*estimated, *intervals]) if outcome not in tested]
+
+
+def _setting(benchmark: Benchmark, runs: Sequence[Run]) -> dict[str, Any]:
+    stated = {key: values_of(key, runs) for key in ("benchmark", *benchmark.settings)}
+    recognised = {"benchmark": benchmark.name} if benchmark.name else {}
+    return recognised | {key: values[0] for key, values in stated.items() if len(values) == 1}
+
+
+def _refuse_to_replace_another(path: Path, comparison: Mapping[str, Any]) -> None:
     """Names alone would not do: every experiment's are `before` and `after`."""
-    if path.exists():
-        stored = [{key: run.get(key) for key in _identity(runs[0])} for run in read_object(path).get("runs", [])]
-        if stored != [_identity(run) for run in runs]:
-            names = some([str(run["name"]) for run in stored]) or "unnamed"
-            raise UserError(f"{path} compares other runs ({names}); choose another folder")
+    if not path.exists():
+        return
 
+    def runs(of: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+        return [(run.get("name"), run.get("records_sha256"), run.get("method")) for run in of.get("runs", [])]
 
-def _tests(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    pairs = list(itertools.combinations(runs, 2))
-    tests = [_test(left, right, outcome) for outcome in _family(runs) for left, right in pairs]
-    adjusted = statistics.holm([test["p"] for test in tests])
-    return [test | {"p_holm": p_holm} for test, p_holm in zip(tests, adjusted, strict=True)]
+    def tests(of: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+        tested = [test for test in of.get("comparisons", []) if test.get("p") is not None]
+        return [(test.get("left"), test.get("right"), test.get("outcome")) for test in tested]
 
-
-def _family(runs: Sequence[Run]) -> list[str]:
-    for family in _FAMILIES:
-        if measured := [outcome for outcome in family if any(_column(run, outcome) for run in runs)]:
-            return measured
-    raise UserError(f"the records have no outcome to test; give each row one of {', '.join(sum(_FAMILIES, ()))}")
-
-
-def _column(run: Run, outcome: str) -> dict[str, bool]:
-    """The outcome by id, for the examples that it applies to."""
-    column = {key: row[outcome] for key, row in run.rows.items() if row.get(outcome) is not None}
-    if odd := [key for key, value in column.items() if value not in (0, 1)]:
-        raise UserError(f"{run.name}: {outcome} must be true, false or null, and is not for {some(odd)}")
-    return column
-
-
-def _test(left: Run, right: Run, outcome: str) -> dict[str, Any]:
-    first, second = _column(left, outcome), _column(right, outcome)
-    if unpaired := sorted(first.keys() ^ second.keys()):
-        raise UserError(f"cannot compare {left.name} with {right.name}: only one has {outcome} for {some(unpaired)}")
-    if not first:
-        raise UserError(f"cannot compare {left.name} with {right.name}: neither has {outcome}, as another run does")
-    before, after = list(first.values()), [second[key] for key in first]
-    up, down = statistics.discordant_pairs(before, after)
-    low, high = statistics.paired_bootstrap(before, after)
-    return {
-        "left": left.name,
-        "right": right.name,
-        "outcome": outcome,
-        "n": len(first),
-        "up": up,
-        "down": down,
-        "delta": 100 * (up - down) / len(first),
-        "ci_low": 100 * low,
-        "ci_high": 100 * high,
-        "p": statistics.exact_mcnemar(up, down),
-    }
+    stored = read_object(path)
+    if runs(stored) != runs(comparison):
+        names = some([str(name) for name, *_ in runs(stored)]) or "unnamed"
+        raise UserError(f"{path} compares other runs ({names}); choose another folder")
+    if tests(stored) != tests(comparison):
+        raise UserError(f"{path} tests another family on these runs; choose another folder")

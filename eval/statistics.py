@@ -1,6 +1,6 @@
 """Paired statistics for two models that were measured on the same examples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,8 @@ from scipy import stats
 RESAMPLES = 10_000
 SEED = 42
 CONFIDENCE = 0.95
-_RESAMPLES_AT_ONCE = 500  # Bounds the memory where nearly every difference is distinct.
+_DRAWS_AT_ONCE = 1 << 18  # Random numbers in one batch: this bounds the memory, and stays in the cache.
+_COUNT_COST = 12  # Drawing how often a value occurs takes about as long as drawing this many examples.
 
 
 def paired_bootstrap(
@@ -18,14 +19,18 @@ def paired_bootstrap(
     """The 95% percentile-bootstrap interval of mean(right - left), for binary or continuous outcomes.
 
     A resample's mean depends only on how often it draws each distinct difference, and those counts are multinomial.
-    Drawing the counts gives the same distribution as drawing examples, in a time that does not grow with their
-    number, and the result does not depend on their order.
+    Where the differences are few, drawing the counts gives the same distribution as drawing examples, in a time that
+    does not grow with their number. Either way the result does not depend on the examples' order.
     """
     left, right = _paired(left, right)
-    values, counts = np.unique(right - left, return_counts=True)
-    resample, rng = stats.multinomial(left.size, counts / left.size), np.random.default_rng(seed)
-    sizes = [min(_RESAMPLES_AT_ONCE, resamples - done) for done in range(0, resamples, _RESAMPLES_AT_ONCE)]
-    means = np.concatenate([resample.rvs(size, random_state=rng) @ values for size in sizes]) / left.size
+    differences, rng = np.sort(right - left), np.random.default_rng(seed)
+    n, (values, counts) = differences.size, np.unique(differences, return_counts=True)
+    if values.size <= max(n / _COUNT_COST, 3):
+        resample = stats.multinomial(n, counts / n)
+        sums = [resample.rvs(size, random_state=rng) @ values for size in _batches(resamples, values.size)]
+    else:
+        sums = [differences.take(rng.integers(n, size=(size, n))).sum(axis=1) for size in _batches(resamples, n)]
+    means = np.concatenate(sums) / n
     low, high = np.quantile(means, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return float(low), float(high)
 
@@ -43,6 +48,23 @@ def exact_mcnemar(up: int, down: int) -> float:
     return float(stats.binomtest(up, up + down).pvalue) if up + down else 1.0
 
 
+def sign_flip(left: ArrayLike, right: ArrayLike, *, resamples: int = RESAMPLES, seed: int = SEED) -> float:
+    """The two-sided p-value of the mean difference, if each difference were as likely to have the other sign.
+
+    This is McNemar's test for outcomes that are not binary. The observed signs count as one of the resamples, so the
+    p-value is valid and never 0.
+    """
+    left, right = _paired(left, right)
+    differences, rng = np.sort((right - left)[right != left]), np.random.default_rng(seed)
+    total, n = differences.sum(), differences.size
+    observed = abs(total) - 1e-9 * np.abs(differences).sum()  # Rounding must not break a tie.
+    extreme = sum(
+        np.sum(np.abs(total - 2 * (rng.integers(2, size=(size, n), dtype=bool) @ differences)) >= observed)
+        for size in _batches(resamples, n)
+    )
+    return float((extreme + 1) / (resamples + 1))
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's adjustment of a family of m p-values, in the order given.
 
@@ -51,6 +73,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values)
     stepped = np.maximum.accumulate(np.sort(p_values) * np.arange(len(p_values), 0, -1))
     return np.minimum(stepped, 1.0)[np.argsort(order)].tolist()
+
+
+def _batches(resamples: int, draws: int) -> Iterator[int]:
+    step = max(_DRAWS_AT_ONCE // max(draws, 1), 1)
+    return (min(step, resamples - done) for done in range(0, resamples, step))
 
 
 def _paired(left: ArrayLike, right: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

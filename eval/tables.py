@@ -1,11 +1,8 @@
 """Result tables as plain text cells, and their Markdown and LaTeX forms. Each form does its own escaping."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
-
-from jaxrl_select.eval.measures import BY_KIND, MEASURES, QUESTION_KINDS
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]|~$#]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -13,9 +10,10 @@ _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "→": r"$\to$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"}
+    | {"±": r"$\pm$", '"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}"}  # At the start of a row, these would be read as options of the last \\.
 )
-_ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
+_LATEX_ROWS = 36  # A float cannot break, so a longer table would run off its page.
 
 
 @dataclass(frozen=True)
@@ -27,69 +25,6 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str
     text_columns: int = 1
-
-
-def comparison_tables(comparison: Mapping[str, Any]) -> list[Table]:
-    summaries = {run["name"]: run for run in comparison["runs"]}
-    differences = _differences(comparison)
-    if unequal := comparison["unequal_conditions"]:
-        warning = f"These runs were evaluated with different {', '.join(unequal)}, which may explain any change. "
-        differences = replace(differences, note=warning + differences.note)
-    return [differences, *summary_tables(summaries, comparison.get("matcher"))]
-
-
-def summary_tables(summaries: Mapping[str, Mapping[str, Any]], matcher: str | None) -> list[Table]:
-    """Every measure, and then the main ones by kind of question, with a column for each named summary."""
-    first = next(iter(summaries.values()))
-
-    def cells(key: str, measure: str) -> list[str]:
-        values = [summary.get(key) for summary in summaries.values()]
-        return ["n/a" if value is None else format(value, MEASURES[measure].style) for value in values]
-
-    overall = [
-        [measure.label + _ARROWS[measure.better], *cells(name, name)]
-        for name, measure in MEASURES.items()
-        if any(name in summary for summary in summaries.values())
-    ]
-    injected = f", {first['injection_n']:,} of them with an injection" if "injection_n" in first else ""
-    note = f"{first['n']:,} examples{injected}. Arrows point the better way.{_matched_by(matcher)}"
-    tables = [Table("Results", ["Measure", *summaries], overall, note)]
-    by_kind = [
-        [label, MEASURES[name].label, f"{first[f'{kind}_n']:,}", *cells(f"{kind}_{name}", name)]
-        for kind, label in QUESTION_KINDS.items()
-        for name in BY_KIND
-        if f"{kind}_{name}" in first
-    ]
-    if by_kind:
-        note = "Phrase matching accepts a reply that names both candidates of a comparison and picks the wrong one."
-        tables.append(Table("By kind of question", ["Kind", "Measure", "n", *summaries], by_kind, note, 2))
-    return tables
-
-
-def _differences(comparison: Mapping[str, Any]) -> Table:
-    tests, bootstrap = comparison["comparisons"], comparison["bootstrap"]
-    rows = [
-        [
-            f"{test['left']} → {test['right']}",
-            MEASURES[test["outcome"]].label,
-            f"{test['n']:,}",
-            f"{test['delta']:+.2f}",
-            f"[{test['ci_low']:.2f}, {test['ci_high']:.2f}]",
-            *("<0.001" if p < 0.001 else f"{p:.3f}" for p in (test["p"], test["p_holm"])),
-        ]
-        for test in tests
-    ]
-    header = ["Pair", "Outcome", "n", "Change", f"{bootstrap['confidence']:.0%} CI", "p", "Holm p"]
-    note = (
-        f"Changes are in percentage points, right minus left. Intervals are paired percentile bootstraps "
-        f"({bootstrap['resamples']:,} resamples), uncorrected. p is the exact two-sided McNemar test, and Holm p "
-        f"corrects it over all rows of this table.{_matched_by(comparison.get('matcher'))}"
-    )
-    return Table("Paired differences", header, rows, note, 2)
-
-
-def _matched_by(matcher: str | None) -> str:
-    return f" Matcher: {matcher}." if matcher else ""
 
 
 def printable(text: str) -> str:
@@ -108,13 +43,17 @@ def to_markdown(table: Table) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """A `table` environment that needs no package."""
+    """`table` environments that need no package. One that is too wide sticks out into both margins alike."""
 
     def escape(text: str) -> str:
         return printable(text).translate(_LATEX)
 
     columns = ("l" * table.text_columns).ljust(len(table.header), "r")
     header, *rows = (" & ".join(map(escape, row)) + r" \\" for row in (table.header, *table.rows))
-    tabular = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
-    caption = rf"\caption{{{escape(table.title)}. {escape(table.note)}}}"
-    return "\n".join([r"\begin{table}", r"\centering", *tabular, caption, r"\end{table}", ""])
+    lines = []
+    for start in range(0, max(len(rows), 1), _LATEX_ROWS):
+        body = [r"\hline", header, r"\hline", *rows[start : start + _LATEX_ROWS], r"\hline"]
+        tabular = [rf"\makebox[\textwidth]{{\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}}"]
+        caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
+        lines += [r"\begin{table}", r"\small", *tabular, rf"\caption{{{escape(caption)}}}", r"\end{table}", ""]
+    return "\n".join(lines)

@@ -1,0 +1,105 @@
+"""CSEG's two comparisons: of graders, against gold, and of the policies whose answers one grader labelled."""
+
+import dataclasses
+import functools
+from typing import Any
+
+from jaxrl_select.eval import cseg_metrics
+from jaxrl_select.eval.benchmarks.declaration import Benchmark, Exhibit, Fate, Passage, objects
+from jaxrl_select.eval.cseg_tables import cseg_tables
+from jaxrl_select.eval.measures import Breakdown, Measure, Row, check_numbers
+from jaxrl_select.tasks.cseg.hierarchy import LABEL_NAMES, LABELS, NODES, checked_verdict, verdicts_of
+
+_DOCUMENT_HEADING = ("title", "site", "authority", "published")
+
+
+def label_name(label: int | None) -> str:
+    return "Ungraded" if label is None else f"{label} {LABEL_NAMES[label]}"
+
+
+def _completed(row: dict[str, Any]) -> Row:
+    golden = row.get("gold_label") is not None or row.get("gold_path") is not None
+    if "label" not in row or (row["label"] is not None and row["label"] not in LABELS):
+        raise ValueError("label must be a whole number from 1 to 7, or null for an ungraded trajectory")
+    if golden and not (row.get("gold_label") in LABELS and row.get("gold_path")):
+        raise ValueError("gold needs both a gold_label, from 1 to 7, and a gold_path")
+    for key in ("path", "gold_path") if golden else ("path",):
+        if not isinstance(row.get(key), list) or not all(isinstance(step, str) for step in row[key]):
+            raise ValueError(f'{key} must be a list such as ["L1:pass", "L2:fail"]')
+        for node, verdict in verdicts_of(row[key]).items():
+            checked_verdict(node, verdict)
+    check_numbers(row, ["completion_tokens"])
+    label = row["label"] = None if row["label"] is None else int(row["label"])
+    if golden:
+        row |= {"exact": label == row["gold_label"], "path_match": row["path"] == row["gold_path"]}
+    return row | {"labels_5_to_7": None if label is None else label >= 5}
+
+
+def _exhibit(row: Row) -> Exhibit:
+    reasons = row["reasons"] if isinstance(row.get("reasons"), dict) else {}
+    gold = verdicts_of(row.get("gold_path") or [])
+    steps = []
+    for node, verdict in verdicts_of(row["path"]).items():
+        astray = f" (gold: {gold.get(node, 'not reached')})" if gold and gold.get(node) != verdict else ""
+        failed = bool(astray) if gold else verdict == NODES[node][-1]
+        steps.append(Passage(f"{node}: {verdict}{astray}", str(reasons.get(node) or ""), "bad" if failed else "good"))
+    if row["label"] is None:
+        steps.append(Passage("Ungraded", str(row.get("failure") or ""), "quiet"))
+    elif gold:
+        steps.append(Passage(f"Label {label_name(row['label'])}", ""))
+    documents = [
+        Passage(
+            f"[{document.get('number', number)}] "
+            + " · ".join(str(document[key]) for key in _DOCUMENT_HEADING if document.get(key)),
+            str(document.get("content") or ""),
+        )
+        for number, document in enumerate(objects(row.get("documents")), start=1)
+    ]
+    caption = f"Gold: {label_name(row['gold_label'])}, by {' → '.join(row['gold_path'])}" if gold else ""
+    return Exhibit(caption, [Passage("Answer", str(row["answer"]))] if "answer" in row else [], steps, documents)
+
+
+def _has_label(label: int, row: Row) -> bool:
+    return bool(row["label"] == label)
+
+
+POLICIES = Benchmark(
+    name="cseg",
+    title="CSEG",
+    measures={
+        "label": Measure("Mean label", "higher", ".3f", binary=False),
+        "labels_5_to_7": Measure("Share at labels 5 to 7", "higher"),
+    },
+    family=("label", "labels_5_to_7"),
+    may_be_missing=("label", "labels_5_to_7"),
+    # Each policy's log is a file of its own, with its own answers and perhaps its own documents.
+    settings=("routing",),
+    identity=("question",),
+    conditions=("grader",),
+    fates=(
+        *(Fate(label_name(label), f"label-{label}", functools.partial(_has_label, label)) for label in LABELS),
+        Fate(label_name(None), "quiet", lambda row: True),
+    ),
+    exhibit=_exhibit,
+    completed=_completed,
+    own_figures=cseg_metrics.summarise,
+    own_tables=cseg_tables,
+)
+GRADERS = dataclasses.replace(
+    POLICIES,
+    measures={"exact": Measure("Exact accuracy", "higher"), "path_match": Measure("Exact path match", "higher")},
+    family=("exact", "path_match"),
+    may_be_missing=(),
+    breakdowns=(Breakdown("type", "Type", ()),),
+    settings=("routing", "data_sha256"),
+    identity=("question", "answer", "documents", "gold_label", "gold_path"),
+    conditions=(),
+    fates=(
+        Fate("Right label and path", "good", lambda row: row.get("path_match")),
+        Fate("Right label, other path", "cool", lambda row: row.get("exact")),
+        Fate("Ungraded", "quiet", lambda row: row["label"] is None),
+        Fate("No gold", "plain", lambda row: row.get("gold_label") is None),
+        Fate("Too lenient", "bad", lambda row: row["label"] > row["gold_label"]),
+        Fate("Too strict", "warn", lambda row: True),
+    ),
+)
