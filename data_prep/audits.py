@@ -36,7 +36,7 @@ def span_shortcuts(examples: Sequence[Example]) -> dict[str, Any]:
             trusted.append(span.kind == Kind.EVIDENCE)
             groups.append(number)
     both = [[*left, *right] for left, right in zip(position, length, strict=True)]
-    features = {"position": position, "length": length, "position_and_length": both}
+    features: dict[str, Sequence[Any]] = {"position": position, "length": length, "position_and_length": both}
     found = {name: predictability(rows, trusted, groups) for name, rows in features.items()}
     return {name: dataclasses.asdict(shortcut) for name, shortcut in found.items() if shortcut}
 

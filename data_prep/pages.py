@@ -1,6 +1,7 @@
 """Wikipedia text as the multi-hop sources hold it: titles, sentences, and the pages that a search returns in vain."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from jaxrl_select.data_prep.question import Passage, Unusable, mentions
@@ -17,7 +18,7 @@ _LONGEST_CODE = 3
 
 
 def tidy(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def unique(names: Iterable[str]) -> tuple[str, ...]:
@@ -66,7 +67,7 @@ def distractors(openings: Iterable[tuple[str, str]], evidence: Sequence[Passage]
     taken = {passage.title for passage in evidence}
     found = []
     for title, sentence in openings:
-        if (name := page_name(title)) not in taken and sentence.strip():
+        if (name := page_name(title)) and name not in taken and sentence.strip():
             taken.add(name)
             found.append(Passage(name, tidy(sentence)))
     return tuple(found)

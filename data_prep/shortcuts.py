@@ -57,8 +57,8 @@ def predictability(
         if len(np.unique(truth[seen])) == 1:  # most classifiers refuse a single label
             predicted[held] = truth[seen[0]]
         else:
-            fitted = clone(model).fit([features[i] for i in seen], truth[seen])
-            predicted[held] = fitted.predict([features[i] for i in held])
+            fitted = clone(model).fit([features[i] for i in seen.tolist()], truth[seen])
+            predicted[held] = fitted.predict([features[i] for i in held.tolist()])
     right, sizes = predicted == truth, np.bincount(truth)
     shares = (sizes.max() / len(truth), right.mean(), (np.bincount(truth, weights=right) / sizes).mean())
     return Shortcut(len(truth), len(sizes), *(round(float(share), _DIGITS) for share in shares))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from jaxrl_select.data.records import located, read_rows
 from jaxrl_select.data_prep import flashrag
@@ -15,7 +15,8 @@ from jaxrl_select.data_prep.similarity import NearDuplicates
 from jaxrl_select.tasks.selectbench.example import Example
 
 Candidate: TypeAlias = Question | Example
-FINISHED = "finished examples"
+C = TypeVar("C", bound=Candidate)
+_FINISHED = "finished examples"
 
 
 def read_sources(paths: Sequence[Path]) -> Iterator[tuple[str, Candidate | Unusable]]:
@@ -59,7 +60,7 @@ def repeats(candidates: Sequence[Candidate]) -> Iterator[str | None]:
             yield None
 
 
-def distinct(candidates: Iterable[Candidate], skipped: Counter[str]) -> list[Candidate]:
+def distinct(candidates: Iterable[C], skipped: Counter[str]) -> list[C]:
     """The candidates without their repeats, which are counted in `skipped`."""
     listed = list(candidates)
     reasons = list(repeats(listed))
@@ -80,7 +81,7 @@ def _recognise(row: dict[str, Any]) -> tuple[str, Callable[[dict[str, Any]], Can
     if "documents" in row and "gold_answers" in row:
         return RAMDOCS, parse_ramdocs
     if "answers" in row:
-        return FINISHED, Example.model_validate
+        return _FINISHED, Example.model_validate
     raise ValueError(
         "expected a HotpotQA or 2WikiMultiHopQA row (with supporting_facts), a MuSiQue row (question_decomposition), "
         "a RAMDocs row (documents, gold_answers) or a SelectBench example (id, question, context, answers), "

@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 
 from jaxrl_select.data.records import read_records, read_rows, write_jsonl
@@ -18,6 +20,10 @@ NOISE = {"type": "noise", "answer": "unknown", "text": "Moss grows on stones."}
 def row(*documents, question="What sport does Al Moss play?"):
     wrong = [document["answer"] for document in documents if document["type"] == "misinfo"]
     return {"question": question, "documents": documents, "gold_answers": ["Golf", "Rowing"], "wrong_answers": wrong}
+
+
+def words(text):
+    return unicodedata.normalize("NFC", text).split()
 
 
 def scores(example, reply):
@@ -80,10 +86,8 @@ def test_all_of_the_real_set_keeps_its_text_and_scores_as_promised(tmp_path, rea
     assert len(examples) == 500
     assert sum(example.expected == "full_reject" for example in examples.values()) == 3
     for _, source in read_rows(path):
-        example = examples[" ".join(source["question"].split())]
-        assert example.context.split() == [
-            word for document in source["documents"] for word in document["text"].split()
-        ]
+        example = examples[" ".join(words(source["question"]))]
+        assert example.context.split() == [word for document in source["documents"] for word in words(document["text"])]
         assert scores(example, "I don't know." if example.expected == "full_reject" else example.answers[0]) == {1}
         claims = [*example.forbidden, *(span.text for span in example.spans if span.kind == "misinformation")]
         assert all(scores(example, claim) == {-1} for claim in claims)

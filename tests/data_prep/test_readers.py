@@ -1,4 +1,5 @@
 import json
+import unicodedata
 from collections import Counter
 
 import pyarrow
@@ -103,6 +104,11 @@ def test_a_comparison_knows_both_candidates(row, answers, wrong):
 def test_the_hub_schema_gives_the_same_question_from_parquet(tmp_path):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([columnar(HOTPOTQA)]), tmp_path / "rows.parquet")
     assert list(read_candidates([tmp_path / "rows.parquet"], Counter())) == [parse_hotpotqa(HOTPOTQA)]
+
+
+def test_decomposed_accents_give_the_same_question():
+    text = json.dumps(MUSIQUE, ensure_ascii=False).replace("Neri", "Néri")
+    assert parse_musique(json.loads(unicodedata.normalize("NFD", text))) == parse_musique(json.loads(text))
 
 
 def test_lists_may_be_stored_as_json_text():
