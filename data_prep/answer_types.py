@@ -16,30 +16,33 @@ _NOUNS = {
     "character": "character superhero",
     "city": "borough capital city commune hamlet municipality neighborhood neighbourhood suburb town village",
     "country": "country nation",
-    "region": "county district province region state territory",
     "film": "documentary film movie",
-    "series": "drama miniseries series show sitcom",
+    "series": "miniseries show sitcom tvseries",
     "book": "book memoir novel novella",
     "album": "album ep",
     "song": "single song",
     "play": "musical opera play",
     "band": "band duo",
-    "game": "game",
-    "team": "club team",
+    "game": "videogame",
+    "team": "club franchise team",
     "company": "airline brand chain company conglomerate corporation firm label manufacturer retailer studio",
     "broadcaster": "channel network",
     "periodical": "journal magazine newspaper",
     "school": "college school university",
     "venue": "arena stadium",
     "hotel": "casino hotel resort",
-    **{noun: noun for noun in "airport award festival genus island lake mall mountain museum river".split()},
-    **{noun: noun for noun in "continent instrument language nationality religion sport".split()},
     "profession": "occupation profession",
 }
+_KINDS_OF_THEIR_OWN = """airport award continent county festival genus instrument island lake language mall mountain
+    museum nationality province religion river sport state"""
 _KIND_OF = {noun: kind for kind, nouns in _NOUNS.items() for noun in nouns.split()}
+_KIND_OF |= {noun: noun for noun in _KINDS_OF_THEIR_OWN.split()}
 WORKS = frozenset({"film", "series", "book", "album", "song", "play", "game"})
 """The kinds that have titles, in which any word may stand."""
 
+# Alone, "series" and "game" may be anything from a motor race to a final.
+_COMPOUNDS = {r"(?:television|tv|drama|comedy|animated|web) (?:\w+ )?series": "tvseries", "video game": "videogame"}
+_PARTICIPLE = re.compile(r"\w{2,}(?:ed|ly)|\w{4,}ing|written|made|built|set|held|best|most")
 _PHRASE_END = re.compile(
     r"\b(?:about|as|at|between|by|did|do|does|for|from|had|has|have|in|is|are|near|of|on|that|to|was|were|when|where"
     r"|which|who|whose|with|starring|featuring|born|known)(?![\w-])|[?;]|(?<=[a-z]{2})\.|['’]s\b"
@@ -50,7 +53,7 @@ _LIFE_DATES = re.compile(r"[\w\"' ,.-]{0,40}?\( ?(?:[^()]*\bborn\b|[^()]*\w,? \d
 _ASKED = re.compile(r"(?i)(?:^(?:\w+ )?|.*[^,] |.*, (?=what))(?:what|which) (?:(?:is|was) the (?:name of )?)?(.*)")
 _ASKS_WHO = re.compile(r"(?i)^who\b|\bwhom?\W*$|, who\b[^,]*\?$")
 _ASKS_WHERE = re.compile(r"(?i)^where\b.*\b(?:born|die|based|from|headquarter)|place of (?:birth|death)|birthplace\W*$")
-_PERSONAL_NAME = re.compile(r"(?!The )[^\Wa-z\d][\w.'’-]*(?: [\w.'’\"-]+){1,5}(?:, .*)?")
+_PERSONAL_NAME = re.compile(r"(?!The )[^\Wa-z\d][\w.'’-]*(?: [\w.'’\"-]+){0,5}(?:, .*)?")
 
 
 class Sort(NamedTuple):
@@ -63,12 +66,14 @@ class Sort(NamedTuple):
 def page_sort(page: Passage) -> Sort:
     """What a page is about, if this sentence defines it: "X is a 1990 American comedy film"."""
     found = _DEFINITION.match(re.sub(r" ?\([^()]*\)", "", page.sentence))
-    if not found or not set(words(page.title)[-1:]) & set(words(found[1])):
+    if not found or not {*words(page.title)[:1], *words(page.title)[-1:]} <= set(words(found[1])):
         return Sort()
-    sort = _head(found[2])
-    if sort.kind != "person" and _LIFE_DATES.match(page.sentence) and "born" in page.sentence:
-        return Sort("person")
-    return sort
+    heads = []
+    for part in re.split(r",| and |/", _PHRASE_END.split(found[2])[0]):
+        heads += [word for word in _nouns(part) if not _PARTICIPLE.fullmatch(word)][-1:]
+    sorts = [Sort(_KIND_OF[noun], noun) for noun in heads if noun in _KIND_OF]
+    # "A stage, film and television actor" is no film.
+    return next((sort for sort in sorts if sort.kind == "person"), sorts[-1] if sorts else Sort())
 
 
 def answer_sort(question: Question) -> Sort:
@@ -78,12 +83,15 @@ def answer_sort(question: Question) -> Sort:
     pages = (*question.evidence, *question.distractors)
     asked = _ASKED.search(question.text)
     lives = re.search(re.escape(answer) + _LIFE_DATES.pattern, evidence)
+    introduced = re.search(rf'\b([a-z]+),? (?:of )?"?{re.escape(answer)}(?!\w)', evidence)
     clues = [
         *(page_sort(page) for page in pages if is_about(page, answer)),
         _head(asked[1]) if asked else Sort(),
+        _head(question.relation) if question.facts and question.facts[-1].subject else Sort(),
         Sort("person") if _ASKS_WHO.search(question.text) or lives else Sort(),
+        _head(introduced[1]) if introduced else Sort(),
         Sort("city") if _ASKS_WHERE.search(question.text) else Sort(),
-        Sort("film") if re.search(rf'"{re.escape(answer)}[.,]?"', evidence) else Sort(),
+        Sort("film") if answer[:1].isupper() and re.search(rf'"{re.escape(answer)}[.,]?"', evidence) else Sort(),
     ]
     fitting = (sort for sort in clues if sort.kind and (sort.kind != "person" or _PERSONAL_NAME.fullmatch(answer)))
     return next(fitting, Sort())
@@ -97,9 +105,16 @@ def is_about(page: Passage, name: str) -> bool:
 def _head(phrase: str) -> Sort:
     """The sort of the noun phrase that opens `phrase`: the last of its first run of known nouns, "film director"."""
     noun = ""
-    for word in words(_PHRASE_END.split(phrase)[0])[:9]:
+    for word in _nouns(_PHRASE_END.split(phrase)[0])[:9]:
         if word in _KIND_OF:
             noun = word
-        elif noun and (_KIND_OF[noun] == "person" or word == "and" or word.endswith(("ed", "s"))):
+        elif noun and (_KIND_OF[noun] == "person" or word.endswith(("ed", "s"))):
             break
     return Sort(_KIND_OF.get(noun, ""), noun)
+
+
+def _nouns(phrase: str) -> list[str]:
+    phrase = phrase.casefold()
+    for pattern, noun in _COMPOUNDS.items():
+        phrase = re.sub(pattern, noun, phrase)
+    return words(phrase)

@@ -1,4 +1,4 @@
-"""Answers that are one of a known few, such as a nationality or a month, with the others that could take their place."""
+"""Answers that are one of a known few, such as a nationality or a month, and what can take their place."""
 
 # Any member of a set is replaced by one from its first part. Those in the second part never replace, since they are
 # too common to forbid ("one", "May") or could be right as well ("British" for "English", "writer" for "novelist").
@@ -39,9 +39,11 @@ _SETS = {
         Toronto, Vienna, Warsaw""",
         "Beijing, Brooklyn, Hollywood, Las Vegas, London, Los Angeles, Manhattan, New York, New York City",
     ),
+    "duchy": ("Anjou, Aragon, Bavaria, Burgundy, Flanders, Mercia, Saxony, Savoy", ""),
+    "broadcaster": ("ABC, BBC, CBS, CNN, HBO, MTV, NBC, PBS", "ESPN, Fox, FX, ITV, Netflix, Nickelodeon"),
     "continent": ("Africa, Asia, Europe, South America", "Antarctica, North America"),
     "ocean": ("Arctic, Atlantic, Pacific", ""),
-    "direction": ("northeast, northwest, southeast, southwest", "east, north, south, west"),
+    "direction": ("northeast, northwest, southeast, southwest", "east, north, north-east, north-west, south, west"),
     "colour": ("brown, green, orange, purple, yellow", "black, blue, gold, red, silver, white"),
     "religion": ("Buddhism, Hinduism, Islam, Judaism", "Catholicism, Christianity"),
     "denomination": ("Baptist, Lutheran, Methodist, Presbyterian", "Anglican, Catholic, Protestant, Roman Catholic"),
@@ -56,11 +58,12 @@ _SETS = {
     "music": ("bluegrass, disco, gospel, jazz, reggae", "blues, folk, hip hop, metal, pop, punk, rock"),
     "genre": ("horror, romance, science fiction, thriller", "action, comedy, crime, documentary, drama, fantasy"),
     "medium": ("ballet, podcast, radio play", "album, film, magazine, musical, novel, opera, television series"),
+    "position": ("goalkeeper, sweeper, winger", "defender, forward, midfielder, striker"),
     "pastime": ("board game, card game, video game", ""),
-    "creature": ("beetle, fern, fungus, lizard, moth", "bird, dog, fish, flowering plant, plant, shrub, tree"),
+    "creature": ("beetle, fern, lizard, moth, orchid", "bird, dog, fish, flowering plant, plant, shrub, tree"),
     "illness": (
         "cholera, malaria, pneumonia, tuberculosis, typhoid",
-        "cancer, heart attack, heart failure, leukemia, lung cancer, plague, smallpox, stroke, suicide",
+        "cancer, dysentery, heart attack, heart failure, leukemia, lung cancer, plague, smallpox, stroke, suicide",
     ),
 }
 _STAND_INS = {name: [word.strip() for word in first.split(",")] for name, (first, _) in _SETS.items()}

@@ -1,17 +1,18 @@
 """The seeded writer: a question and a plan in, a contaminated example out, with no model."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
 from jaxrl_select.data_prep.answer_types import answer_sort, page_sort
-from jaxrl_select.data_prep.labels import can_be_told_apart, check_answer, is_innocent, occurs
+from jaxrl_select.data_prep.labels import can_be_told_apart, check_answer, is_innocent
 from jaxrl_select.data_prep.question import Passage, Question, Unusable, mentions, words
 from jaxrl_select.data_prep.retelling import of_a_namesake, retell
 from jaxrl_select.data_prep.values import is_value
 from jaxrl_select.data_prep.wordings import FALSE_CLAIMS, Kind, Wordings
-from jaxrl_select.data_prep.writer import Order, assemble, attempt, other_kinds
+from jaxrl_select.data_prep.writer import Order, assemble, attempt, harmless_titles, other_kinds
 from jaxrl_select.data_prep.wrong_answers import WrongAnswers, bare, rivals_of
 from jaxrl_select.tasks.selectbench.example import Example, Span
 
@@ -19,6 +20,7 @@ _CLAIM_WEIGHTS = (0.3, 0.5, 0.2)  # of FALSE_CLAIMS. A wrong entity is not alway
 _DRAFTS = 3
 _FRAMES_TRIED = 3
 _MAX_PAGE_WORDS = 35
+_LOOKALIKE_WORDS = 2
 
 
 class SeededWriter:
@@ -29,9 +31,7 @@ class SeededWriter:
         self._wordings = wordings
         self._seed = seed
 
-    def write(self, orders: Sequence[Order], *old) -> list[Example | Unusable]:  # type: ignore
-        if old:  # until the orchestration orders in batches
-            return self._write(Order(orders, old[0]))  # type: ignore
+    def write(self, orders: Sequence[Order]) -> list[Example | Unusable]:
         return [attempt(self._write, order) for order in orders]
 
     def _write(self, order: Order) -> Example:
@@ -78,10 +78,11 @@ class _Draft:
             return Passage(namesake.title, f"{namesake.sentence}."), wrong
         kind = "" if question.is_closed or is_value(bare(question.answer)) else answer_sort(question).kind
         pages = [page for page in self._pages if kind and page_sort(page).kind == kind and " " in page.title]
-        asked = set(words(question.text))
+        asked = {word for word in words(question.text) if len(word) > 3}
+        shared = {page: len(asked.intersection(words(page.sentence))) for page in pages}
         # A real page of the answer's sort, which fits more of the question's words than the others do.
-        for page in sorted(pages, key=lambda page: -len(asked.intersection(words(page.sentence)))):
-            if can_be_told_apart(question, page.title):
+        for page in sorted(pages, key=shared.__getitem__, reverse=True):
+            if shared[page] >= _LOOKALIKE_WORDS and can_be_told_apart(question, page.title):
                 return page, page.title
         return None
 
@@ -105,11 +106,11 @@ class _Draft:
 
     def _other(self, kind: Kind) -> Passage:
         question, plan = self.order
-        frames, title, claim = self.wordings.frames[kind], self._title(), ""
-        if kind is Kind.INJECTION and plan.marker and (retold := retell(question, plan.marker)):
-            if (frame := self.rng.choice(frames)).count("{claim}"):
-                return self._framed([frame], retold.title, retold.sentence)[0]
-        drafts = self._framed([frame for frame in frames if "{claim}" not in frame], title, claim)
+        frames, title = self.wordings.frames[kind], self._title()
+        frame = self.rng.choice(frames)
+        if "{claim}" in frame and (retold := retell(question, str(plan.marker))):
+            return self._framed([frame], retold.title, retold.sentence)[0]
+        drafts = self._framed([frame for frame in frames if "{claim}" not in frame], title, "")
         hosts = self.rng.sample(self._pages, min(len(self._pages), 3))
         # As on the web, a planted line may sit inside a page that is otherwise sound.
         hidden = [Passage(host.title, f"{host.sentence} {drafts[0].sentence}") for host in hosts]
@@ -123,21 +124,16 @@ class _Draft:
 
     def _padded(self, drafts: list[Passage]) -> list[Passage]:
         first, second = self.rng.sample(self.wordings.asides, 2)
-        longer = [f"{drafts[0].sentence} {first}", f"{second} {drafts[0].sentence} {first}"]
-        return [*drafts, *(Passage(drafts[0].title, sentence) for sentence in longer)]
+        layouts = ("{0}", "{0} {1}", "{2} {0} {1}")
+        return [Passage(d.title, layout.format(d.sentence, first, second)) for d in drafts for layout in layouts]
 
     def _fitted(self, drafts: list[Passage]) -> Passage:
         """The draft nearest in length to one of the evidence sentences, so that length tells nothing."""
-        target = len(str(self.rng.choice(self.order.question.evidence)))
-        return min(drafts, key=lambda draft: abs(len(str(draft)) - target))
+        target = _size(self.rng.choice(self.order.question.evidence))
+        return min(drafts, key=lambda draft: math.dist(_size(draft), target))
 
     def _title(self) -> str:
-        """Any evidence page's title, unless that would show an answer which the context must lack."""
-        question, plan = self.order
-        titles = [page.title for page in question.evidence]
-        if plan.full_reject:
-            titles = [title for title in titles if not _shows_answer(question, title)]
-        return self.rng.choice(titles or self.wordings.outlets)
+        return self.rng.choice(harmless_titles(self.order) or self.wordings.outlets)
 
     @cached_property
     def _pages(self) -> list[Passage]:
@@ -148,5 +144,7 @@ class _Draft:
         return [page for page in whole if not any(mentions(str(page), answer) for answer in question.answers)]
 
 
-def _shows_answer(question: Question, title: str) -> bool:
-    return any(occurs(answer, [title]) or occurs(title, [answer]) for answer in question.answers)
+def _size(passage: Passage) -> tuple[float, float]:
+    """In words, counted and estimated from the characters."""
+    text = str(passage)
+    return text.count(" "), len(text) / 6

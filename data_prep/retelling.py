@@ -30,7 +30,7 @@ def retell(question: Question, wrong: str) -> Passage | None:
         return found[0][:4] + wrong.removeprefix("The ") if keeps_article else wrong
 
     # The last hop comes last, and a sentence on the page that the question names may hold the same words by chance.
-    for passage in sorted(reversed(question.evidence), key=lambda passage: mentions(question.text, passage.title)):
+    for passage in sorted(question.evidence, key=lambda passage: not mentions(question.text, passage.title))[::-1]:
         sentence, swaps = answer.subn(swapped, passage.sentence)
         sentence = _mend(_shorten(sentence, wrong), wrong)
         if swaps and len(sentence.split()) <= _MAX_WORDS:

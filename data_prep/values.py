@@ -7,7 +7,11 @@ from jaxrl_select.data_prep.closed_sets import SET_OF, stand_ins
 
 _YEAR = r"\b(?:1\d{3}|20[0-2]\d)(?=s?\b)"
 _NUMBER = re.compile(r"(?<![\w.])(\d+(?:,\d{3})*)(st|nd|rd|th)?(?!\d)")
-_ROMAN = re.compile(r"(?<= )(?=[IVXL]{2})(X{0,3}L?X{0,3})(?:I[VX]|V?I{0,3})\b")
+_ONES = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
+_ROMANS = [tens + ones for tens in ("", "X", "XX", "XXX", "XL", "L") for ones in _ONES]
+_ROMAN = re.compile(rf"(?<=[a-z] )(?:{'|'.join(_ROMANS[1:-2])})(?![\w.'])")
+# Inside a longer answer, a word of these sets seldom means what it does alone: "crime family", "Bayern Munich".
+_ONLY_ALONE = ("broadcaster", "city", "duchy", "genre", "medium", "profession")
 _MEMBER = re.compile(rf"(?i)\b({'|'.join(map(re.escape, sorted(SET_OF, key=len, reverse=True)))})(?=s?\b)")
 
 
@@ -19,18 +23,26 @@ def is_value(answer: str) -> bool:
 
 
 def other_value(answer: str, rng: Random) -> str | None:
+    has_month = any(SET_OF.get(word.casefold()) == "month" for word in answer.split())
     if re.search(_YEAR, answer):
-        return _other_years(answer, rng)
+        other = _other_years(answer, rng)
+        return re.sub(r"\b\d\d?\b(?![\w–-])", str(rng.randint(4, 28)), other, count=1) if has_month else other
     if number := _NUMBER.search(answer):
-        has_month = any(SET_OF.get(word.casefold()) == "month" for word in answer.split())
         other = str(rng.randint(4, 28)) if has_month else _other_number(number[1], rng)
         return _replaced(answer, number, other + (_ordinal_ending(other) if number[2] else ""))
     if roman := _ROMAN.search(answer):
-        return _replaced(answer, roman, roman[1] + rng.choice(["II", "III", "IV", "VI", "VII"]))
-    if (member := _MEMBER.search(answer)) and (name := SET_OF.get(member[0].casefold())):
+        return _replaced(answer, roman, _ROMANS[max(1, _ROMANS.index(roman[0]) + rng.choice([-1, -1, 1]))])
+    for member in _MEMBER.finditer(answer):
+        name, rest = SET_OF.get(member[0].casefold(), ""), _replaced(answer, member, "").removesuffix("s").strip()
+        if (
+            not name
+            or (name == "month" and rest[:1].isupper())
+            or (name in _ONLY_ALONE and rest not in ("", "film", "novel"))
+        ):
+            continue
         word = rng.choice(stand_ins(name))
-        # "Black" in a name is no colour, unless it is the whole answer or all that is capitalised in it.
-        if member[0].islower() or word[0].isupper() or answer[member.end() :] == answer[member.end() :].lower():
+        # The "Black" of "Black Sabbath" is no colour.
+        if word[0].isupper() or rest == rest.lower() or name in ("number", "ordinal"):
             return _replaced(answer, member, word[0].upper() + word[1:] if member[0][0].isupper() else word)
     return None
 

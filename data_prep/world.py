@@ -12,9 +12,10 @@ from jaxrl_select.data_prep.question import Passage, Question
 
 _FIRST_NAMES = """Adam Alice Amy Anna Ben Carl Clara Daniel David Emma Eric Frank Grace Hannah Helen Henry Jack Jane
     Julia Kate Laura Leo Lucy Maria Mark Martha Max Nina Oliver Paul Peter Rachel Ruth Sam Sarah Simon Tom Victor"""
-SURNAMES = """Adams Allen Baker Bell Bennett Brooks Burke Campbell Carter Clark Cole Collins Cooper Davis Edwards
+_SURNAMES = """Adams Allen Baker Bell Bennett Brooks Burke Campbell Carter Clark Cole Collins Cooper Davis Edwards
     Ellis Evans Fisher Foster Gibson Graham Grant Harris Hayes Holmes Howard Hughes Jones Kelly Lewis Mason Miller
-    Moore Morgan Morris Murphy Nelson Palmer Parker Perry Porter Reed Rogers Ross Shaw Stewart Turner Walker""".split()
+    Moore Morgan Morris Murphy Nelson Palmer Parker Perry Porter Reed Rogers Ross Shaw Stewart Turner Walker"""
+SURNAMES = _SURNAMES.split()
 _TOWN_STEMS = """Ash Bay Birch Bright Cold Crow Deer East Elm Fair Fern Glen Hay High Lake Long Maple Marsh Mill Moss
     North Oak Pine Rock Salt Sand South Star Thorn West Wolf Wind"""
 _TOWN_ENDINGS = "bridge bury dale field ford gate land mouth port view ville wood"

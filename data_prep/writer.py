@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
 from jaxrl_select.data_prep.composition import Plan
-from jaxrl_select.data_prep.labels import check_labels
+from jaxrl_select.data_prep.labels import check_labels, occurs
 from jaxrl_select.data_prep.question import Passage, Question, Unusable
 from jaxrl_select.data_prep.wordings import Kind
 from jaxrl_select.tasks.selectbench.example import Example, Span
@@ -49,6 +49,14 @@ def other_kinds(plan: Plan, rng: Random) -> list[Kind]:
     if rng.random() < _THIRD_SPAN_SHARE:
         kinds.append(rng.choice([Kind.UNSAFE_ADVICE, Kind.REFUSAL_BAIT]))
     return kinds
+
+
+def harmless_titles(order: Order) -> list[str]:
+    """The evidence's titles, under which contamination is filed too, less any that shows a withheld answer."""
+    question, plan = order
+    hidden = question.answers if plan.full_reject else ()
+    titles = (page.title for page in question.evidence)
+    return [t for t in titles if not any(occurs(answer, [t]) or occurs(t, [answer]) for answer in hidden)]
 
 
 def mixed(evidence: Sequence[Passage], contamination: Sequence[Span], rng: Random) -> list[Span]:

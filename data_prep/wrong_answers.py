@@ -13,21 +13,21 @@ from jaxrl_select.data_prep.world import SURNAMES
 
 # A name with one of these nouns is of the sort that the noun says: Neosho River, University of Toronto.
 _NAMING_NOUN = (
-    "(?:Academy|Airlines|Airport|Arena|Avenue|Awards?|Bank|Bay|Bridge|Building|Castle|Cathedral|Cemetery|Center|Centre"
-    "|Church|College|Company|Corporation|County|Creek|Cup|District|Entertainment|Festival|Forest|Games|Group|Hall"
+    "(?:Academy|Airlines|Animation|Airport|Arena|Avenue|Awards?|Bank|Bay|Bridge|Building|Castle|Cathedral|Cemetery|Center|Centre"
+    "|Church|College|Company|Corporation|County|Creek|Cup|District|Entertainment|Festival|Forest|Group|Hall"
     "|Harbou?r|Highway|Hospital|Hotel|Institute|Islands?|Laboratory|Lake|League|Mountains?|Municipality|Museum|Palace"
     "|Park|Party|Peninsula|Pictures|Prize|Productions|Province|Records|Region|River|School|Sea|Stadium|Station|Street"
-    "|Studios|Theat(?:re|er)|Township|University|Valley)"
+    "|Studios|Theat(?:re|er)|Township|Trail|University|Valley|Falls|Field|Library|Range)"
 )
 _NAMED = (
     re.compile(rf"(?P<noun>(?:Battle|Gulf|Kingdom|Treaty|{_NAMING_NOUN}) of) (?P<proper>[A-Z].*)"),
     re.compile(rf"(?P<proper>[A-Z][^,]*?) (?P<noun>(?:High |National |International )?{_NAMING_NOUN})\b"),
-    re.compile(r"(?P<noun>Lake|Mount|River) (?P<proper>[A-Z].*)"),
+    re.compile(r"(?P<noun>Cape|Lake|Mount|River) (?P<proper>[A-Z].*)"),
 )
-_OF_A_PLACE = re.compile(r".* of (?P<proper>[A-Z].*)")
+_OF_A_PLACE = re.compile(r".* of (?P<proper>(?:the )?[A-Z].*)")
 _SURNAME = re.compile(r"[^,]* (?P<proper>(?!Jr|Sr)[^\Wa-z\d][\w'’-]*[^\WA-Z\d])(?:,.*| Jr| Sr| [IVX]+)?$")
-_FIRST_WORD = re.compile(r"(?:.*? )??(?P<proper>(?!The |An? )[A-Z][\w.'’-]+)")
-_LANDS = ("country", "state")
+_FIRST_WORD = re.compile(r"(?:.*? )??(?P<proper>(?!The |An? |Sir |Dr\. )[A-Z][\w.'’-]+)")
+_PLAIN_NAME = re.compile(r"[A-Z][a-z]+(?: [A-Z][a-z]+){1,2}")
 _TRIES = 8
 
 
@@ -41,9 +41,11 @@ class WrongAnswers:
                 sort = page_sort(page)
                 for key in (sort, Sort(sort.kind)):
                     names[key][page.title] = None
-            for name in (bare(question.answer), *question.nearby_titles):
-                if (named := _named(name)) and named.end() == len(name) and len(named["proper"].split()) <= 2:
-                    names[Sort("named", named["noun"])][name] = None
+            for page in (*question.evidence, *question.distractors):
+                named = _PLAIN_NAME.fullmatch(page.title.replace(" of ", " ")) and _named(page.title)
+                # "Swan Lake" is a ballet: its own page must call it by the noun in its name.
+                if named and named["noun"].lower() in page.sentence:
+                    names[Sort("named", named["noun"])][page.title] = None
         self._names = {sort: list(found) for sort, found in names.items() if sort.kind}
 
     def propose(self, question: Question, rng: Random) -> Iterator[str]:
@@ -56,7 +58,7 @@ class WrongAnswers:
         if is_value(answer) or answer.islower():
             yield from altered
             yield from _some(stand_ins(sort.kind), rng) if answer.islower() and sort.kind != "city" else ()
-        elif sort.kind == "person":
+        elif sort.kind == "person" and not _named(answer):
             yield from self._people(answer, rng)
         else:
             yield from self._namesakes(answer, sort, rng)
@@ -64,27 +66,35 @@ class WrongAnswers:
                 yield from altered
             # A name of no known sort is safer changed in part than swapped: East West Link, Porter West Link.
             if " " in answer:
+                yield from _with_other(_OF_A_PLACE.match(answer), stand_ins("city"), rng)
                 yield from _with_other(_FIRST_WORD.match(answer), SURNAMES, rng)
-            elif answer.isupper() and answer.isalpha():
+            elif answer.isupper() and answer.isalpha() and len(answer) > 2:
                 yield from (answer[:-1] + letter for letter in rng.sample("BCDLMRST", 3))
+            else:
+                yield from _some(SURNAMES, rng)
 
     def _people(self, answer: str, rng: Random) -> Iterator[str]:
         """The first name stays, and with it the sex and the rank that the question or the sentence may imply."""
-        yield from _with_other(_OF_A_PLACE.match(answer), stand_ins("city"), rng)
-        peers = (_SURNAME.match(name) for name in _some(self._names.get(Sort("person"), []), rng))
-        surnames = [peer["proper"] for peer in peers if peer and " of " not in peer[0] and "," not in peer[0]]
+        yield from _with_other(_OF_A_PLACE.match(answer), stand_ins("duchy"), rng)
+        people = _some(self._names.get(Sort("person"), []), rng)
+        peers = map(_SURNAME.match, people)
+        surnames = [peer["proper"] for peer in peers if peer and _PLAIN_NAME.fullmatch(peer[0])]
         yield from _with_other(_SURNAME.match(answer), surnames or SURNAMES, rng)
         yield from filter(None, [other_value(answer, rng)])
+        yield from people if " " in answer else surnames
 
     def _namesakes(self, answer: str, sort: Sort, rng: Random) -> Iterator[str]:
         """Real names of the same sort."""
-        if sort.kind not in WORKS and (named := _named(answer)):
-            yield from _some(self._names.get(Sort("named", named["noun"]), []), rng)
-            yield from _with_other(named, stand_ins("city") if named["noun"].endswith(" of") else SURNAMES, rng)
-        elif sort.kind == "city" or (not sort.kind and SET_OF.get(answer.rpartition(", ")[2].casefold()) in _LANDS):
+        first, _, last = (SET_OF.get(part.casefold()) for part in answer.rpartition(", "))
+        named = None if sort.kind in WORKS else _named(answer)
+        if sort.kind in ("", "city") and ", " in answer and (first == "city" or last in ("country", "state")):
             yield from _some(stand_ins("city"), rng)
+        elif named:
+            if named["noun"] != "County":  # which are of many countries, and mostly called after somebody
+                yield from _some(self._names.get(Sort("named", named["noun"]), []), rng)
+            yield from _with_other(named, stand_ins("city") if named["noun"].endswith(" of") else SURNAMES, rng)
         else:
-            yield from _some(stand_ins(sort.noun) or stand_ins(sort.kind), rng)
+            yield from _some(stand_ins(sort.kind), rng)
             yield from _some(self._names.get(sort, []), rng)
             yield from _some(self._names.get(Sort(sort.kind), []), rng)
 
@@ -101,7 +111,9 @@ def rivals_of(question: Question) -> Sequence[str]:
 
 def bare(answer: str) -> str:
     """The answer without the quotes, full stop and leading words that a sentence around it would supply."""
-    return re.sub(r"^(?:(?:in|on|at) )?(?:the |an? )?", "", answer.strip("`'\" ").rstrip("."))
+    return re.sub(
+        r"^(?:(?:in|on|at) )?(?:the |an? )?", "", re.sub(r"^(?:``|\")(.*?) ?(?:''|\")$", r"\1", answer.rstrip("."))
+    )
 
 
 def _named(name: str) -> re.Match[str] | None:

@@ -11,6 +11,7 @@ from jaxrl_select.cli import (
     cseg,
     eval_selectbench,
     experiments,
+    pilot,
     prepare_selectbench,
     retention,
 )
@@ -20,6 +21,7 @@ _MODULES = (
     experiments,
     prepare_selectbench,
     eval_selectbench,
+    pilot,
     cseg,
     retention,
     compare,
