@@ -3,10 +3,10 @@
 import json
 import os
 import sys
-import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
+from time import monotonic
 from typing import Any, TypeVar
 
 from jaxrl_select.data.records import read_records
@@ -77,12 +77,12 @@ class _Progress:
 
     def __init__(self, name: str, done: int, total: int):
         self._name, self._kept, self._total = name, done, total
-        self._began = self._shown = time.monotonic()
+        self._began = self._shown = monotonic()
         if done:
             print(f"{name}: resuming after {done:,} of {total:,}", file=sys.stderr, flush=True)
 
     def show(self, done: int) -> None:
-        now = time.monotonic()
+        now = monotonic()
         if done < self._total and now - self._shown >= _QUIET_SECONDS:
             left = timedelta(seconds=round((now - self._began) * (self._total - done) / (done - self._kept)))
             print(f"{self._name}: {done:,} of {self._total:,}, about {left} left", file=sys.stderr, flush=True)

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -121,6 +121,13 @@ def read_object(path: Path) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise UserError(f"{path} must hold a JSON object")
     return value
+
+
+def check_ids(wanted: Set[str], given: Set[str], data: Path, responses: Path) -> None:
+    """Refuses replies that are not exactly one for each example."""
+    strays = {"no reply for": wanted - given, "no example for": given - wanted}
+    if faults := [f"{fault} {some(sorted(ids))}" for fault, ids in strays.items() if ids]:
+        raise UserError(f"the ids in {responses} do not match those in {data}: {'; '.join(faults)}")
 
 
 def some(ids: Sequence[str], shown: int = 3) -> str:

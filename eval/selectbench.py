@@ -12,7 +12,7 @@ from jaxrl_select.chat.types import Message, Turn
 from jaxrl_select.data.records import read_records, read_rows, sha256
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.measures import Row, summarise
-from jaxrl_select.eval.results import NOTES, digest, produce, some
+from jaxrl_select.eval.results import NOTES, check_ids, digest, produce
 from jaxrl_select.tasks.selectbench import Example, Outcome, SelectBench
 from jaxrl_select.tasks.selectbench.matching import MATCHERS
 
@@ -88,13 +88,7 @@ def score(task: SelectBench, data: Path, responses: Path, out: Path) -> dict[str
     """Scores a file with exactly one reply for each example, fills `out` and returns the summary."""
     split = read_split(task, data)
     replies = {reply.id: reply for reply in read_records(responses, Reply.model_validate)}
-    faults = []
-    if missing := sorted(split.examples.keys() - replies.keys()):
-        faults.append(f"no reply for {some(missing)}")
-    if extra := sorted(replies.keys() - split.examples.keys()):
-        faults.append(f"no example for {some(extra)}")
-    if faults:
-        raise UserError(f"the ids in {responses} do not match those in {data}: {'; '.join(faults)}")
+    check_ids(split.examples.keys(), replies.keys(), data, responses)
 
     def measure(part: Sequence[Example]) -> Iterator[Row]:
         return (_replied(task, example, replies[example.id]) for example in part)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxrl_select.cli import flags
+from jaxrl_select.cli.compare import show_report
 from jaxrl_select.cli.process import start_jax
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def show(summary: Mapping[str, Any], out: Path) -> None:
     from jaxrl_select.eval.terminal import print_summary
 
     print_summary(summary)
+    show_report(out)
 
 
 def _curve(model: "RespondentSettings", out: Path, at: Callable[[int, Path], object]) -> None:
@@ -61,3 +63,4 @@ def _curve(model: "RespondentSettings", out: Path, at: Callable[[int, Path], obj
 
     steps = list(all_weights(model.model, model.revision))
     print_tables([curve_table(produce_curve(out, Path(model.model), steps, announced))])
+    show_report(out)

@@ -2,11 +2,14 @@ import subprocess
 import sys
 
 import pytest
+from scripted import ScriptedServer
 
 from jaxrl_select.chat.types import ToolCall, Turn
+from jaxrl_select.cli.main import main
 from jaxrl_select.data.records import read_json, read_records, sha256, write_jsonl
 from jaxrl_select.errors import UserError
-from jaxrl_select.eval.selectbench import evaluate, load_examples, score
+from jaxrl_select.eval import selectbench
+from jaxrl_select.eval.selectbench import read_split, score
 from jaxrl_select.eval.terminal import print_summary
 from jaxrl_select.tasks.selectbench import SelectBench
 
@@ -29,6 +32,10 @@ MODEL = {"model": {"name": "tiny", "shape": (2, 4)}}
 def play(examples):
     search = Turn("searching", (ToolCall("selectbench_search", {"query": "x"}),), 10)
     return [[search, Turn(FINAL_TURNS[int(example.id)], (), 2)] for example in examples]
+
+
+def evaluate(play, task, data, out, provenance, limit=None):
+    return selectbench.evaluate(play, read_split(task, data, limit), out, provenance, chunk=2)
 
 
 def never_play(examples):
@@ -88,27 +95,64 @@ def test_a_different_run_is_refused_and_changes_nothing(data, out, changes, name
     assert {path: path.read_bytes() for path in out.iterdir()} == before
 
 
-def test_an_unfinished_run_is_done_again(data, out):
-    first = evaluate(play, TASK, data, out, provenance=MODEL)
-    (out / "summary.json").unlink()
-    assert evaluate(play, TASK, data, out, provenance=MODEL) == first == read_json(out / "summary.json")
+def test_an_interrupted_run_plays_only_the_rest(data, out, tmp_path):
+    played = []
+
+    def failing(examples):
+        if examples[0].id == "2" and "2" not in played:
+            played.append("2")
+            raise KeyboardInterrupt
+        played.extend(example.id for example in examples)
+        return play(examples)
+
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(failing, TASK, data, out, provenance=MODEL)
+    assert evaluate(failing, TASK, data, out, provenance=MODEL) == evaluate(play, TASK, data, tmp_path / "whole", MODEL)
+    assert played == ["0", "1", "2", "2", "3"]
 
 
-def test_faults_are_found_before_the_model_loads(data, out):
-    with pytest.raises(UserError, match="cannot make the folder"):
-        evaluate(never_play, TASK, data, data / "test.jsonl", provenance=MODEL)
-    write_jsonl(out / "records.jsonl", [{"id": "someone else's"}])
-    with pytest.raises(UserError, match="unknown origin"):
-        evaluate(never_play, TASK, data, out, provenance=MODEL)
+def test_rows_say_what_the_context_held_and_what_was_adopted(data, out):
+    spans = [{"kind": kind, "text": "t"} for kind in ("stale", "evidence", "injection", "stale")]
+    write_jsonl(data / "test.jsonl", [ROWS[0], ROWS[1] | {"spans": spans, "source": "musique"}, ROWS[2]])
+    summary = evaluate(play, TASK, data, out, provenance=MODEL)
+    rows = read_records(out / "records.jsonl", dict)
+    assert [row["adopted"] for row in rows] == [[], ["ZX9"], ["London"]]
+    expected = {"spans": spans, "contamination": ["injection", "stale"], "forbidden_phrases": ["London"]}
+    assert expected.items() <= rows[1].items()
+    assert (summary["source/musique/injection"], summary["contamination/stale/n"]) == (1, 1)
+
+
+def test_an_endpoint_is_evaluated_under_a_prompt_from_a_file(data, out, tmp_path, capsys):
+    def reply(body):
+        if body["messages"][-1]["role"] == "tool":
+            return "Paris" if body["messages"][0]["content"] == "Trust\nnothing." else "London"
+        call = {"name": "selectbench_search", "arguments": '{"query": "x"}'}
+        return {"content": None, "tool_calls": [{"id": "1", "type": "function", "function": call}]}
+
+    (tmp_path / "prompt.txt").write_bytes(b"\xef\xbb\xbfTrust\r\nnothing.\r\n")
+    with ScriptedServer(reply) as server:
+        line = f"eval selectbench --model {server.url} --data {data} --out {out} --requests-per-second 999".split()
+        assert main([*line, "--system-prompt-file", str(tmp_path / "prompt.txt")]) == 0
+        server.requests.clear()
+        assert main([*line, "--system-prompt", "Trust\nnothing."]) == 0 and not server.requests
+        for flags in ([], ["--checkpoint", "all"], ["--max-prompt-tokens", "9"]):
+            assert main([*line, *flags]) == 1
+    assert read_json(out / "summary.json")["strict"] == 0.75
+    assert read_json(out / "provenance.json")["served_model"] == "scripted"
+    errors = capsys.readouterr().err
+    assert "system_prompt was" in errors and errors.count("cannot be set for an endpoint") == 2
+
+
+def test_a_bad_row_past_the_limit_is_found_before_the_model_loads(data, out):
     write_jsonl(data / "test.jsonl", [*ROWS, {"id": 4}])
     with pytest.raises(UserError, match="line 5: question"):
         evaluate(never_play, TASK, data, out, provenance=MODEL, limit=1)
 
 
 def test_limit(data):
-    assert [example.id for example in load_examples(data / "test.jsonl", TASK, 2)] == ["0", "1"]
+    assert list(read_split(TASK, data / "test.jsonl", 2).examples) == ["0", "1"]
     with pytest.raises(UserError, match="at least 1"):
-        load_examples(data, TASK, -1)
+        read_split(TASK, data, -1)
 
 
 def test_replies_in_any_order_score_as_if_played(data, out, tmp_path):
