@@ -14,12 +14,13 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from jaxrl_select.data import hub
 from jaxrl_select.data.records import expand, located, open_text, read_rows
 from jaxrl_select.errors import UserError
+from jaxrl_select.tasks.selectbench.example import Text
 
 LETTERS = ("A", "B", "C", "D")
 
 _CSV_NAME = re.compile(r"(?P<subject>.+?)(?:_(?:test|val|dev))?\.csv(?:\.gz)?", re.IGNORECASE)
 # The first that matches is used: the hub has each question twice, under `all` and under its subject.
-_LAYOUTS = ("{}/*.csv", "{}/*.csv.gz", "*_{}.csv", "{}*.parquet", "{}/*.parquet", "all/{}*.parquet", "*/{}*.parquet")
+_LAYOUTS = ("{}/*.csv*", "*_{}.csv*", "{}*.parquet", "{}/*.parquet", "all/{}*.parquet", "*/{}*.parquet")
 _CATEGORIES = {
     "STEM": """abstract_algebra anatomy astronomy college_biology college_chemistry college_computer_science
         college_mathematics college_physics computer_security conceptual_physics electrical_engineering
@@ -44,7 +45,7 @@ class Question(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     subject: str = Field(min_length=1)
-    question: str = Field(pattern=r"\S")
+    question: Text
     choices: tuple[str, ...] = Field(min_length=len(LETTERS), max_length=len(LETTERS))
     answer: Literal["A", "B", "C", "D"]
 
@@ -98,7 +99,9 @@ def _files(data: str | Path, split: str) -> list[Path]:
     if not folder.is_dir():
         if split == "test":
             return [folder]
-        folder = folder.parent.parent if folder.parent.name == "test" else folder.parent
+        folder = folder.absolute().parent
+    if folder.name == "test" and not (folder / "test").exists() and (folder.parent / split).is_dir():
+        folder = folder.parent
     for layout in _LAYOUTS:
         # macOS leaves a hidden twin of each file in the archives that it makes.
         if files := sorted(path for path in folder.glob(layout.format(split)) if not path.name.startswith(".")):
@@ -111,6 +114,8 @@ def _by_subject(files: Sequence[Path], split: str) -> dict[str, list[tuple[str, 
     subjects: dict[str, list[tuple[str, Question]]] = {}
     for path in files:
         name = _CSV_NAME.fullmatch(path.name)
+        if name and name["subject"] in subjects:
+            raise UserError(f"{path} is a second file of {name['subject']}; remove one, or its questions count twice")
         for place, row in _csv_rows(path, name["subject"], split) if name else read_rows(path):
             with located(place):
                 question = Question.model_validate(row)

@@ -125,6 +125,10 @@ def test_what_the_data_lacks_is_named(data):
         read_items(data, 0, ["anatomi"])
     with pytest.raises(UserError, match="2 dev questions of anatomy, too few for 5 shots"):
         read_items(data, 5)
+    assert read_items(data / "test", 2) == read_items(data, 2)
+    (data / "dev/anatomy.csv").write_text("Q?,a,b,c,d,A")
+    with pytest.raises(UserError, match="a second file of anatomy"):
+        read_items(data, 2)
     (data / "dev").rename(data / "other")
     with pytest.raises(UserError, match="no dev split"):
         read_items(data, 1)
