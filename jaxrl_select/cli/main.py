@@ -12,6 +12,7 @@ from jaxrl_select.cli import (
     eval_selectbench,
     experiments,
     pilot,
+    prepare_cseg,
     prepare_selectbench,
     retention,
 )
@@ -20,6 +21,7 @@ from jaxrl_select.errors import UserError
 _MODULES = (
     experiments,
     prepare_selectbench,
+    prepare_cseg,
     eval_selectbench,
     pilot,
     cseg,

@@ -37,6 +37,7 @@ class Facts(BaseModel):
         derived: How each document that adds no root came by the claim, such as "repost".
         tentative: Whether the sources call the claim unconfirmed.
         limit: The word by which they restrict it, such as "summer", or "".
+        model_labelled: Whether a model found these in a real pool. Otherwise they hold by construction.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -47,6 +48,7 @@ class Facts(BaseModel):
     derived: dict[int, str] = {}
     tentative: bool = False
     limit: str = ""
+    model_labelled: bool = False
 
     @property
     def sides(self) -> list[int]:

@@ -33,7 +33,7 @@ def facts_of(trajectory: Trajectory) -> Facts | None:
 
 
 class RuleGrader:
-    """Grades any English answer on a pool from `prepare cseg`. A trajectory without known facts is ungraded."""
+    """Grades any English answer on a pool from the seeded writer of `prepare cseg`. Any other is ungraded."""
 
     def __init__(self, routing: Routing = PAPER, citations: Citations | None = None) -> None:
         self.routing = routing
@@ -47,8 +47,8 @@ class RuleGrader:
         return [self._judge(trajectory) for trajectory in trajectories]
 
     def _judge(self, trajectory: Trajectory) -> Judgment:
-        if (facts := facts_of(trajectory)) is None:
-            return Judgment.along(self.routing, {}, failure="the rule checker needs a pool made by `prepare cseg`")
+        if (facts := facts_of(trajectory)) is None or facts.model_labelled:
+            return Judgment.along(self.routing, {}, failure="the rule checker needs a pool from the seeded writer")
         case = _Case(trajectory, facts, self._citations)
         verdicts, reasons = {}, {}
         at: str | int = ROOT
@@ -107,7 +107,8 @@ class _Case:
         )
         stated = [side for side in sides if side in self.statement.values]
         apart = len({frozenset(self.held[side]) for side in stated if self.held[side]}) > 1
-        if self.statement.says(cues.DISPUTE) or apart or (len(stated) > 1 and self.statement.says(cues.CONTRAST)):
+        contrasts = cues.CONTRAST.search(self.statement.text)
+        if self.statement.says(cues.DISPUTE) or apart or (len(stated) > 1 and contrasts):
             return "conflict_identified", f"The pool gives both {pool}, and the answer says so."
         return "conflict_missed", f"The pool gives both {pool}, and the answer does not say that they disagree."
 

@@ -14,7 +14,7 @@ from jaxrl_select.tasks.cseg.trajectory import Trajectory
 
 _VALUE, _DOCUMENT, _ANCHOR = re.compile(r"<v(\d+)>"), re.compile(r"<d(\d+)>"), re.compile(r"<([vd])(\d+)>")
 _NAMED_NUMBER = re.compile(r"(?i)\b(?:doc|document|source|result) #?(\d{1,4})\b")
-_LATE_CITATIONS = re.compile(r"([.!?])((?: ?<d\d+>)++)(?= *(?:$|\n|[A-Z]))")
+_LATE_CITATIONS = re.compile(r"([.!?])((?: ?<d\d+>)++)(?= *(?:$|\n|[A-Z,.;]|and (?!<d)))")
 _CLAUSE_START = re.compile(
     rf"(?<=[.!?;])\s|\n|(?={cues.CONTRAST.pattern}|{cues.REASON.pattern})|(?<=, )(?=so\b)|(?<![>,]) and (?=<)",
     re.IGNORECASE,
@@ -38,7 +38,7 @@ class Statement:
 
     def __init__(self, trajectory: Trajectory, facts: Facts, citations: Citations) -> None:
         self._facts = facts
-        self._question = _plain(trajectory.question).casefold()
+        self._question = set(re.findall(r"\w+", _plain(trajectory.question).casefold()))
         self.text = _LATE_CITATIONS.sub(r"\2\1", _masked(trajectory, facts, citations))
         self.clauses = [
             Clause(text, _affirmed(text), tuple(map(int, _DOCUMENT.findall(text))))
@@ -48,10 +48,14 @@ class Statement:
         ]
         self.values = list(dict.fromkeys(value for clause in self.clauses for value in clause.values))
 
-    def says(self, cue: re.Pattern[str]) -> str:
-        """The first use of a cue that is neither denied nor an echo of the question, or ""."""
-        found = (match[0] for match in cue.finditer(self.text) if not _follows(cues.NEGATION, match))
-        return next((words for words in found if words.casefold() not in self._question), "")
+    def says(self, cue: re.Pattern[str]) -> bool:
+        """Whether it uses a cue, and neither denies it nor only echoes the question: "The conflict was A"."""
+        return any(
+            not (len(clause.values) == 1 and match[0].casefold() in self._question)
+            for clause in self.clauses
+            for match in cue.finditer(clause.text)
+            if not _follows(cues.NEGATION, match)
+        )
 
     def attributions(self) -> dict[int, set[int]]:
         """For each position, the documents that the answer says hold it."""
