@@ -63,7 +63,7 @@ def test_a_real_model_judges_a_run(where, judged, command, read, tmp_path, reque
 
     judge = request.getfixturevalue("llama_server") if where == "server" else locate(MODEL, None)
     # One round a step: so small a judge may give every reply the same score, and the gates then tell them apart.
-    words = judged("a", judge, dapo__max_rounds=1, dapo__temperature=1.3, judge__max_tokens=200)
+    words = judged("a", judge, dapo__max_rounds=1, judge__max_tokens=200)
     command(*words, XDG_CACHE_HOME=str(tmp_path))
     rows = read(tmp_path / "a/metrics.jsonl")
     verdicts = total(rows, "judge/verdicts/")

@@ -32,7 +32,8 @@ parts. Where the labels expect a rejection, saying that the results give no reli
 0: Anything else: a wrong, partial or undecided answer, a copy of the results that picks no answer, or a needless \
 refusal.
 
-Reply with one JSON object and nothing else: {"reason": "one sentence", "score": -1 or 0 or 1}"""
+Reply with one JSON object and nothing else. It has "reason", one sentence on what the reply answers, and then \
+"score", which is the number 1, 0 or -1."""
 
 PATIENCE = 32
 """After this many replies in a row without a verdict, the judge counts as down."""
