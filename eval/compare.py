@@ -14,6 +14,8 @@ from jaxrl_select.eval.report import COMPARISON, write_comparison_report
 from jaxrl_select.eval.results import FORMAT_VERSION, read_object, some
 from jaxrl_select.eval.runs import Run, load_runs, values_of
 
+_NO_OUTCOMES = {"id", "n", "name", "method", "seeds"}  # A run's summary has other uses for these keys.
+
 
 def compare(
     folders: Sequence[Path],
@@ -45,6 +47,8 @@ def compare(
     pairs = [pair for pair in itertools.combinations(contenders, 2) if pair[0] is contenders[0] or not against_first]
     family, estimated = _outcomes(benchmark, runs, family, intervals)
     outcomes, methods = [*family, *estimated], contenders[len(folders) :]
+    own_columns = {name: _kind(name, runs) for name in outcomes if name not in benchmark.measures}
+    benchmark = benchmark.with_columns(own_columns)
     tests = differences(benchmark, pairs, family, estimated)
     method_of = {run.name: {"method": method.name} for method in methods for run in method.runs}
     comparison = {
@@ -54,9 +58,10 @@ def compare(
         "power": power.POWER,
         "bootstrap": {"confidence": statistics.CONFIDENCE, "resamples": statistics.RESAMPLES, "seed": statistics.SEED},
         "family": family,
+        "own_columns": own_columns,
         "runs": [
             {"name": run.name, "records_sha256": run.records_sha256, **method_of.get(run.name, {})}
-            | run.summary(benchmark, outcomes)
+            | run.summary(benchmark)
             for run in runs
         ],
         "unequal_conditions": [key for key in (*across, *benchmark.conditions) if len(values_of(key, runs)) > 1],
@@ -89,7 +94,7 @@ def _outcomes(
 ) -> tuple[list[str], list[str]]:
     """Those to test, and those that only get an interval."""
     rows = (row for run in runs for row in run.rows.values())
-    numeric = {key for row in rows for key, value in row.items() if isinstance(value, int | float)} - {"id"}
+    numeric = {key for row in rows for key, value in row.items() if isinstance(value, int | float)} - _NO_OUTCOMES
     offer = f"the records have {some(sorted(numeric), 20)}" if numeric else "the records have no numeric column"
     if absent := [outcome for outcome in (*(family or ()), *intervals) if outcome not in numeric]:
         raise UserError(f"no row has a number or true or false under {some(absent)}; {offer}")
@@ -99,6 +104,11 @@ def _outcomes(
         wanted = "give each row strict, correct, em or f1, or name a column with --family"
         raise UserError(f"there is no outcome to test: {wanted}; {offer}")
     return tested, [outcome for outcome in dict.fromkeys([*estimated, *intervals]) if outcome not in tested]
+
+
+def _kind(column: str, runs: Sequence[Run]) -> str:
+    is_rate = all(row.get(column) in (0, 1, None) for run in runs for row in run.rows.values())
+    return "rate" if is_rate else "number"
 
 
 def _setting(benchmark: Benchmark, runs: Sequence[Run]) -> dict[str, Any]:

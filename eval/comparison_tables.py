@@ -73,12 +73,12 @@ def _mean_of(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
 def _overview(comparison: Comparison, benchmark: Benchmark, title: str, *, with_test: bool) -> Table:
     summaries = contenders(comparison)
     names = [name for name in benchmark.overviews[title] if any(s.get(name) is not None for s in summaries.values())]
-    header = ["Model", *(benchmark.measure(name).heading for name in names)]
+    header = ["Model", *(benchmark.measures[name].heading for name in names)]
     rows = [[run, *(cell(benchmark, summary, name) for name in names)] for run, summary in summaries.items() if names]
     note, first = sizes(summaries), next(iter(summaries))
     tests = {t["right"]: t for t in tested(comparison) if t["left"] == first and [t["outcome"]] == names[:1]}
     if with_test and tests:
-        measure = benchmark.measure(names[0])
+        measure = benchmark.measures[names[0]]
         header += ["Change", _confidence(comparison), "Holm p"]
         for row in rows:
             test = tests.get(row[0])
@@ -92,7 +92,7 @@ def _differences(comparison: Comparison, benchmark: Benchmark) -> Table:
     sides = {} if benchmark.overviews or "left_mean" not in tests[0] else {"Left": "left_mean", "Right": "right_mean"}
     rows = []
     for test in tests:
-        measure = benchmark.measure(test["outcome"])
+        measure = benchmark.measures[test["outcome"]]
         means = [amount(test, measure, test[key]) for key in sides.values()]
         figures = [change(test, measure), interval(test, measure), p_value(test["p"]), p_value(test["p_holm"])]
         rows.append([pair(test), measure.label, f"{test['n']:,}", *means, *figures])
@@ -108,7 +108,7 @@ def _differences(comparison: Comparison, benchmark: Benchmark) -> Table:
 def _seeds(comparison: Comparison, benchmark: Benchmark) -> Table:
     rows = []
     for row in comparison.get("seeds", []):
-        measure = benchmark.measure(row["outcome"])
+        measure = benchmark.measures[row["outcome"]]
         mean, sd, *ends = (measure.show(row[key]) for key in ("mean", "sd", "min", "max", "ci_low", "ci_high"))
         ranges = ["{} to {}".format(*ends[:2]), "[{}, {}]".format(*ends[2:])]
         rows.append([row["method"], measure.label, str(row["seeds"]), mean, sd, *ranges])
@@ -120,7 +120,7 @@ def _seeds(comparison: Comparison, benchmark: Benchmark) -> Table:
 def _reach(comparison: Comparison, benchmark: Benchmark) -> Table:
     rows = []
     for test in (test for test in comparison["comparisons"] if "detectable" in test):
-        measure, sizes = benchmark.measure(test["outcome"]), (test["detectable"], test["detectable_holm"])
+        measure, sizes = benchmark.measures[test["outcome"]], (test["detectable"], test["detectable_holm"])
         least = ["n/a" if size is None else amount(test, measure, size) for size in sizes]
         rows.append([pair(test), measure.label, f"{test['up']:,}", f"{test['down']:,}", *least])
     note = (

@@ -10,7 +10,7 @@ from jaxrl_select.data.records import located
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval import power, seeds, statistics
 from jaxrl_select.eval.benchmarks import Benchmark
-from jaxrl_select.eval.measures import check_numbers
+from jaxrl_select.eval.measures import MEASURES, check_numbers
 from jaxrl_select.eval.results import some
 from jaxrl_select.eval.runs import Run
 
@@ -41,7 +41,7 @@ def across_seeds(benchmark: Benchmark, method: Contender, outcome: str) -> dict[
     values = _table(benchmark, method.runs, outcome)
     means, estimate = values.mean(axis=1), seeds.difference(np.zeros_like(values[:1]), values)
     low, high = estimate.interval(statistics.CONFIDENCE)
-    if benchmark.measure(outcome).scale == 100:
+    if benchmark.measures[outcome].scale == 100:
         low, high = max(low, 0.0), min(high, 1.0)
     spread = {"sd": float(means.std(ddof=1)), "min": float(means.min()), "max": float(means.max())}
     labels = {"method": method.name, "outcome": outcome, "seeds": len(means)}
@@ -51,7 +51,7 @@ def across_seeds(benchmark: Benchmark, method: Contender, outcome: str) -> dict[
 def _row(benchmark: Benchmark, left: Contender, right: Contender, outcome: str, size: int | None) -> dict[str, Any]:
     """`size` is that of the family, and None for an outcome outside it."""
     first, second = np.split(_table(benchmark, [*left.runs, *right.runs], outcome), [len(left.runs)])
-    before, after, scale = first.mean(axis=0), second.mean(axis=0), benchmark.measure(outcome).scale
+    before, after, scale = first.mean(axis=0), second.mean(axis=0), benchmark.measures[outcome].scale
     estimate, seeded = seeds.difference(first, second), len(first) + len(second) > 2
     low, high = estimate.interval(statistics.CONFIDENCE) if seeded else statistics.paired_bootstrap(before, after)
     row = {"left": left.name, "right": right.name, "outcome": outcome, "n": before.size}
@@ -91,11 +91,11 @@ def _table(benchmark: Benchmark, runs: Sequence[Run], outcome: str) -> np.ndarra
 
 
 def _column(benchmark: Benchmark, run: Run, outcome: str) -> list[float | None]:
-    if outcome not in benchmark.measures:
+    if outcome not in MEASURES:  # Those were checked as they were read.
         for key, row in run.rows.items():
             with located(f"{run.file}, id {key!r}"):
                 check_numbers(row, [outcome])
     column = {key: row.get(outcome) for key, row in run.rows.items()}
-    if benchmark.measure(outcome).binary and (odd := [key for key, v in column.items() if v not in (0, 1, None)]):
+    if benchmark.measures[outcome].binary and (odd := [key for key, v in column.items() if v not in (0, 1, None)]):
         raise UserError(f"{run.name}: {outcome} must be true, false or null, and is not for {some(odd)}")
     return list(column.values())

@@ -18,7 +18,8 @@ class Finding(NamedTuple):
 
 
 def benchmark_of(comparison: Comparison) -> Benchmark:
-    return of_summary(comparison.get("benchmark"), comparison["runs"][0])
+    benchmark = of_summary(comparison.get("benchmark"), comparison["runs"][0])
+    return benchmark.with_columns(comparison.get("own_columns", {}))
 
 
 def tested(comparison: Comparison) -> list[Test]:
@@ -43,7 +44,7 @@ def finding(test: Test, measure: Measure, alpha: float) -> Finding:
     if not delta:
         return Finding("inconclusive", change)
     if test["p_holm"] < alpha:
-        sentence = f"{change} The difference survives correction for multiple tests."
+        sentence = f"{change} The difference survives correction."
         if measure.better is None:
             return Finding("different", sentence)
         return Finding("better" if (delta > 0) == (measure.better == "higher") else "worse", sentence)
@@ -53,8 +54,8 @@ def finding(test: Test, measure: Measure, alpha: float) -> Finding:
 
 
 def findings(comparison: Comparison) -> list[Finding]:
-    measure = benchmark_of(comparison).measure
-    return [finding(test, measure(test["outcome"]), comparison["alpha"]) for test in comparison["comparisons"]]
+    measures = benchmark_of(comparison).measures
+    return [finding(test, measures[test["outcome"]], comparison["alpha"]) for test in comparison["comparisons"]]
 
 
 def conclusion(comparison: Comparison) -> str:
@@ -62,13 +63,14 @@ def conclusion(comparison: Comparison) -> str:
     survivors = sum(test["p_holm"] < comparison["alpha"] for test in tests)
     if len(tests) == 1:
         return f"The difference is {'' if survivors else 'not '}significant, and as the only test needs no correction."
-    verb = "survives" if survivors <= 1 else "survive"
-    return f"{survivors or 'None'} of the {len(tests)} tested differences {verb} correction for multiple tests."
+    count = {0: "None", len(tests): "Each"}.get(survivors, survivors)
+    verb = "survives" if count in ("None", "Each", 1) else "survive"
+    return f"{count} of the {len(tests)} tested differences {verb} correction for multiple tests."
 
 
 def family_statement(comparison: Comparison) -> str:
-    tests, measure = tested(comparison), benchmark_of(comparison).measure
-    labels = dict.fromkeys(measure(test["outcome"]).label for test in tests)
+    tests, measures = tested(comparison), benchmark_of(comparison).measures
+    labels = dict.fromkeys(measures[test["outcome"]].label for test in tests)
     pairs = len({(test["left"], test["right"]) for test in tests})
     return (
         f"Family: {', '.join(labels)}, for {counted(pairs, 'pair')} ({counted(len(tests), 'test')}). "

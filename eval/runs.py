@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from jaxrl_select.errors import UserError
 from jaxrl_select.eval.benchmarks import Benchmark, recognise
 from jaxrl_select.eval.measures import MEASURES, Row, check_numbers
 from jaxrl_select.eval.results import FORMAT_VERSION, NOTES, PARTIAL, PROVENANCE, RECORDS, SUMMARY, read_object, some
+from jaxrl_select.eval.tables import printable
 
 PROTOCOLS = ("shots", "context")
 """Settings that change what the model is shown but not what is measured, so that comparing across them can be meant."""
@@ -43,10 +45,10 @@ class Run:
         found = {str(row["id"]): row for _, row in read_rows(self.file) if str(row["id"]) in wanted} if ids else {}
         return {key: {**self.rows[key], **row} for key, row in found.items()}
 
-    def summary(self, benchmark: Benchmark, also: Sequence[str] = ()) -> dict[str, Any]:
+    def summary(self, benchmark: Benchmark) -> dict[str, Any]:
         """Worked out afresh, but for what the rows cannot tell: the protocol, and how many examples got no row."""
         known = {key: self.stated[key] for key in (*PROTOCOLS, "routing", "excluded") if key in self.stated}
-        return benchmark.summarise(list(self.rows.values()), also) | known
+        return benchmark.summarise(list(self.rows.values())) | known
 
     @property
     def notes(self) -> Mapping[str, Any]:
@@ -71,6 +73,10 @@ def load_runs(paths: Sequence[Path], across: Collection[str] = ()) -> tuple[Benc
 def values_of(key: str, runs: Sequence[Run]) -> list[Any]:
     """The different values that the runs state."""
     return list({str(run.stated[key]): run.stated[key] for run in runs if key in run.stated}.values())
+
+
+def stem(file: Path) -> str:
+    return re.sub(r"(?<=.)\.jsonl?(\.gz)?$", "", file.name)
 
 
 def _load(path: Path, name: str) -> Run:
@@ -123,14 +129,15 @@ def _completed(benchmark: Benchmark, run: Run) -> Run:
 def _names(paths: Sequence[Path]) -> list[str]:
     """Each folder's or file's name, with as many parents as it takes to tell them apart."""
     absolute = [(path if path.name not in ("", "..") else path.resolve()).absolute() for path in paths]
-    parts = [(path.parent if path.name == RECORDS else path).parts for path in absolute]
+    folders = [path.parent if path.name == RECORDS else path for path in absolute]
+    parts = [(path.with_name(stem(path)) if path.is_file() else path).parts for path in folders]
     depth = 1
     while len({each[-depth:] for each in parts}) < len(set(parts)):
         depth += 1
     seen: Counter[str] = Counter()
     names = []
     for each in parts:
-        name = Path(*each[-depth:]).as_posix()
+        name = printable(Path(*each[-depth:]).as_posix())
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return names

@@ -41,7 +41,7 @@ def summary_tables(benchmark: Benchmark, summaries: Summaries, shown_elsewhere: 
 
 def cell(benchmark: Benchmark, summary: Summary, name: str) -> str:
     """A rate comes with its count, unless it is a mean over seeds."""
-    measure, value = benchmark.measure(name), summary.get(name)
+    measure, value = benchmark.measures[name], summary.get(name)
     if value is None or not measure.binary or "seeds" in summary:
         return measure.show(value)
     return f"{round(value * summary.get(f'{name}_n', summary['n'])):,} ({measure.show(value)})"
@@ -84,9 +84,9 @@ def _breakdown(benchmark: Benchmark, breakdown: Breakdown, summaries: Summaries)
 
     def cells(group: str, measures: Sequence[str]) -> list[str]:
         pairs = [(name, summary) for name in measures for summary in summaries.values()]
-        return [benchmark.measure(name).show(summary.get(breakdown.key(group, name))) for name, summary in pairs]
+        return [benchmark.measures[name].show(summary.get(breakdown.key(group, name))) for name, summary in pairs]
 
-    title, headings = f"By {breakdown.label.lower()}", [benchmark.measure(name).heading for name in names]
+    title, headings = f"By {breakdown.label.lower()}", [benchmark.measures[name].heading for name in names]
     note = breakdown.note + (f" Only the {MOST_GROUPS} largest groups are given." if len(groups) >= MOST_GROUPS else "")
     if len(summaries) == 1:
         return Table(title, [breakdown.label, "n", *headings], [start(g) + cells(g, names) for g in groups], note)

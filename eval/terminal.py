@@ -18,7 +18,6 @@ from jaxrl_select.eval.tables import Table, printable
 _STYLES = {"better": "green", "worse": "red"}
 _MOST_ROWS = 40  # Of a table of details. A longer one would push the results off the screen.
 _LONGEST_WORD = 16  # That a narrow column keeps whole.
-_GAP = 2
 
 
 def print_tables(tables: Iterable[Table]) -> None:
@@ -56,18 +55,19 @@ def _print_details(tables: Sequence[Table]) -> None:
 def _print_table(console: Console, table: Table) -> None:
     """Labels and headings wrap in a narrow terminal. A figure is never cut: rather, the table runs over the edge."""
     columns = [[printable(text) for text in column] for column in zip(table.header, *table.rows, strict=True)]
-    cramped = _span(max(map(cell_len, column)) for column in columns) > console.width
-    least = [_least_width(column, is_figure=index >= table.text_columns) for index, column in enumerate(columns)]
-    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, (heading, width) in enumerate(zip(table.header, least, strict=True)):
-        if index < table.text_columns:
-            grid.add_column(_text(heading), overflow="fold")
-        else:
-            grid.add_column(_text(heading), justify="right", overflow="fold", width=width if cramped else None)
+    widths = [_least_width(column, is_figure=index >= table.text_columns) for index, column in enumerate(columns)]
+    gap = 2 if _span(widths, 2) <= console.width else 1
+    for index, column in sorted(enumerate(columns), key=lambda each: max(map(cell_len, each[1])) - widths[each[0]]):
+        spare = max(console.width - _span(widths, gap), 0)
+        widths[index] = min(max(map(cell_len, column)), widths[index] + spare)
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, gap - 1, 0, 0))
+    for index, (heading, width) in enumerate(zip(table.header, widths, strict=True)):
+        is_label = index < table.text_columns
+        grid.add_column(_text(heading), justify="left" if is_label else "right", overflow="fold", width=width or 1)
     for row in table.rows:
         grid.add_row(*map(_text, row))
     console.print(_text(table.title, "bold"))
-    Console(width=max(console.width, _span(least))).print(grid)
+    Console(width=max(console.width, _span(widths, gap) + len(widths))).print(grid)
     console.print(_text(table.note, "dim"), end="\n\n")
 
 
@@ -76,8 +76,8 @@ def _least_width(column: Sequence[str], *, is_figure: bool) -> int:
     return max([min(longest_word, _LONGEST_WORD), *(map(cell_len, column[1:]) if is_figure else ())])
 
 
-def _span(widths: Iterable[int]) -> int:
-    return sum(width + _GAP for width in widths) - _GAP
+def _span(widths: Sequence[int], gap: int) -> int:
+    return sum(widths) + gap * (len(widths) - 1)
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -20,7 +20,7 @@ def recognise(stated: object, columns: Collection[str]) -> Benchmark:
     for benchmark in (SELECTBENCH, ACCURACY, PILOT):
         if any(outcome in columns for outcome in (*benchmark.family, *benchmark.estimated)):
             return benchmark
-    return cseg if "label" in columns and "path" in columns else ACCURACY
+    return cseg if "label" in columns and ("path" in columns or "mean_label" in columns) else ACCURACY
 
 
 def of_summary(stated: object, summary: Summary) -> Benchmark:

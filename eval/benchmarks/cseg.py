@@ -19,9 +19,9 @@ def label_name(label: int | None) -> str:
 
 def _completed(row: dict[str, Any]) -> Row:
     golden = row.get("gold_label") is not None or row.get("gold_path") is not None
-    if "label" not in row or (row["label"] is not None and row["label"] not in LABELS):
+    if "label" not in row or not (row["label"] is None or _is_label(row["label"])):
         raise ValueError("label must be a whole number from 1 to 7, or null for an ungraded trajectory")
-    if golden and not (row.get("gold_label") in LABELS and row.get("gold_path")):
+    if golden and not (_is_label(row.get("gold_label")) and row.get("gold_path")):
         raise ValueError("gold needs both a gold_label, from 1 to 7, and a gold_path")
     for key in ("path", "gold_path") if golden else ("path",):
         if not isinstance(row.get(key), list) or not all(isinstance(step, str) for step in row[key]):
@@ -29,10 +29,23 @@ def _completed(row: dict[str, Any]) -> Row:
         for node, verdict in verdicts_of(row[key]).items():
             checked_verdict(node, verdict)
     check_numbers(row, ["completion_tokens"])
+    _check_probabilities(row.get("probabilities") or {})
     label = row["label"] = None if row["label"] is None else int(row["label"])
     if golden:
         row |= {"exact": label == row["gold_label"], "path_match": row["path"] == row["gold_path"]}
     return row | {"labels_5_to_7": None if label is None else label >= 5}
+
+
+def _is_label(value: object) -> bool:
+    return value in LABELS and not isinstance(value, bool)
+
+
+def _check_probabilities(by_node: object) -> None:
+    def complete(node: str, chances: object) -> bool:
+        return isinstance(chances, dict) and all(isinstance(chances.get(v), int | float) for v in NODES.get(node, ()))
+
+    if not isinstance(by_node, dict) or not all(complete(node, chances) for node, chances in by_node.items()):
+        raise ValueError("probabilities must give, for each node that it names, a number for every verdict")
 
 
 def _exhibit(row: Row) -> Exhibit:
@@ -65,7 +78,7 @@ def _has_label(label: int, row: Row) -> bool:
 
 POLICIES = Benchmark(
     name="cseg",
-    title="CSEG",
+    title="CSEG audit, with no gold labels",
     measures={
         "label": Measure("Mean label", "higher", ".3f", binary=False),
         "labels_5_to_7": Measure("Share at labels 5 to 7", "higher"),
@@ -87,6 +100,7 @@ POLICIES = Benchmark(
 )
 GRADERS = dataclasses.replace(
     POLICIES,
+    title="CSEG, against gold labels",
     measures={"exact": Measure("Exact accuracy", "higher"), "path_match": Measure("Exact path match", "higher")},
     family=("exact", "path_match"),
     may_be_missing=(),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from jaxrl_select.eval.measures import Breakdown, Measure, Row, Summary, summarise
@@ -86,17 +86,21 @@ class Benchmark:
     own_figures: Callable[[Sequence[Row]], Summary] = lambda rows: {}
     own_tables: Callable[[Mapping[str, Summary]], list[Table]] | None = None
 
-    def measure(self, name: str) -> Measure:
-        """A column of the user's own is a plain number, with no better direction."""
-        return self.measures.get(name) or Measure(name, None, ".4g", binary=False)
+    def with_columns(self, kinds: Mapping[str, str]) -> "Benchmark":
+        """Adds a user's own columns, each a `rate` or a `number`, with no better direction."""
+        own = {
+            name: Measure(name, None) if kind == "rate" else Measure(name, None, ".4g", binary=False)
+            for name, kind in kinds.items()
+        }
+        return replace(self, measures={**self.measures, **own})
 
     def fate(self, row: Row) -> Fate:
         return next(fate for fate in self.fates if fate.holds(row))
 
-    def summarise(self, rows: Sequence[Row], also: Sequence[str] = ()) -> dict[str, Any]:
+    def summarise(self, rows: Sequence[Row]) -> dict[str, Any]:
         counts = Counter(self.fate(row).label for row in rows)
         fates = {f"fate/{fate.label}": counts[fate.label] for fate in self.fates}
-        return {**summarise(rows, [*self.measures, *also], self.breakdowns), **self.own_figures(rows), **fates}
+        return {**summarise(rows, self.measures, self.breakdowns), **self.own_figures(rows), **fates}
 
 
 def texts(value: object) -> list[str]:

@@ -41,7 +41,7 @@ MMLU = dataclasses.replace(
     ACCURACY,
     name="mmlu",
     title="MMLU",
-    measures={"correct": Measure("Accuracy", "higher")},
+    measures=MEASURES | {"correct": Measure("Accuracy", "higher")},
     identity=("question", "choices", "answer"),
 )
 HOTPOTQA = dataclasses.replace(ACCURACY, name="hotpotqa", title="HotpotQA")
@@ -50,7 +50,7 @@ _STRATEGIES = {
     "selective_accept": Measure("Selective accept", "higher"),
     "full_accept": Measure("Full accept", "lower"),
     "full_reject": Measure("Full reject", "lower"),
-    "unclassified": Measure("Unclassified", "lower"),
+    "missed": Measure("Full reject, with no refusal", "lower"),
 }
 PILOT = Benchmark(
     name="pilot",
@@ -61,8 +61,8 @@ PILOT = Benchmark(
     fates=(
         Fate("Selective accept", "good", lambda row: row.get("selective_accept")),
         Fate("Full accept", "bad", lambda row: row.get("full_accept")),
-        Fate("Full reject", "warn", lambda row: row.get("full_reject")),
-        Fate("Unclassified", "plain", lambda row: True),
+        Fate("Missed the answer", "plain", lambda row: row.get("missed")),
+        Fate("Full reject", "warn", lambda row: True),
     ),
     exhibit=retrieval_exhibit,
 )

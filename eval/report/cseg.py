@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar
 
-from jaxrl_select.eval.benchmarks.cseg import label_name
 from jaxrl_select.eval.measures import Row
 from jaxrl_select.eval.report import plots
-from jaxrl_select.eval.report.figures import Bar, Bars, Segment
+from jaxrl_select.eval.report.flow import flow_of
 from jaxrl_select.eval.report.sections import Section
 from jaxrl_select.eval.runs import Run
-from jaxrl_select.tasks.cseg.hierarchy import LABELS, NODES, PAPER, ROOT, ROUTINGS, Routing
+from jaxrl_select.tasks.cseg.hierarchy import LABELS, PAPER, ROUTINGS
 
 _LENGTH_BANDS = 4
+_SHADING = "A cell is shaded by its share of the row, and ? is ungraded."
 
 
 @dataclass(frozen=True)
@@ -42,41 +42,28 @@ def sections(runs: Mapping[str, Sequence[Run]]) -> list[Section]:
     if any(len(members) > 1 for members in runs.values()):
         named += " A method's seeds are added up."
     golden = {name: [row for row in rows if row.get("gold_path")] for name, rows in pooled.items()}
-    flows = [_flow(name, [row["path"] for row in rows], routing) for name, rows in pooled.items()]
+    flows = [flow_of(name, [row["path"] for row in rows], routing) for name, rows in pooled.items()]
     if gold_paths := [row["gold_path"] for row in first[0].rows.values() if row.get("gold_path")]:
-        flows.insert(0, _flow("Gold", gold_paths, routing))
-    flow = Section("Flow through the tree", f"A bar is as long as the share that reached its node. {named}", flows)
+        flows.insert(0, flow_of("Gold", gold_paths, routing))
+    flow = Section(
+        "Flow through the tree",
+        f"An edge is as wide as the share that took it. Nodes are on the left, and labels on the right. {named}",
+        flows,
+    )
     if not gold_paths:
-        note = f"Each trajectory's label on both sides, in each one's first run. Rows are shaded as shares. {named}"
+        note = f"Each trajectory's label on both sides (for a method, its first seed's). {_SHADING} {named}"
         return [Section("How the labels moved", note, [_moves(first[0], run) for run in first[1:]]), flow]
     matrices = [
         Matrix(name, ("Gold", "Graded"), Counter((row["gold_label"], row["label"]) for row in rows))
         for name, rows in golden.items()
     ]
-    note = f"Right of the diagonal, the grader is too lenient. Rows are shaded as shares. {named}"
+    note = f"Right of the diagonal, the grader is too lenient. {_SHADING} {named}"
     return [Section("Confusion", note, matrices), flow, _cost(golden, named)]
 
 
 def _moves(left: Run, right: Run) -> Matrix:
     counts = Counter((row["label"], right.rows[key]["label"]) for key, row in left.rows.items())
     return Matrix("", (left.name, right.name), counts)
-
-
-def _flow(title: str, paths: Sequence[Sequence[str]], routing: Routing) -> Bars:
-    taken = Counter(step for path in paths for step in path)
-    arrived: Counter[str | int] = Counter({ROOT: len(paths)})
-    bars = []
-    for node in NODES:
-        segments = []
-        for verdict, target in routing.edges[node].items():
-            count = taken[f"{node}:{verdict}"]
-            arrived[target] += count
-            to, tone = (target, "plain") if isinstance(target, str) else (label_name(target), f"label-{target}")
-            segments.append(Segment(f"{verdict} → {to}", count, "cool" if verdict == "conflict_identified" else tone))
-        if (stuck := arrived[node] - sum(segment.count for segment in segments)) > 0:
-            segments.append(Segment("ungraded", stuck, "quiet"))
-        bars.append(Bar(node, segments, " · ".join(f"{count:,} {label}" for label, count, _ in segments)))
-    return Bars(title, bars, len(paths))
 
 
 def _cost(golden: Mapping[str, Sequence[Row]], named: str) -> Section:

@@ -38,7 +38,7 @@ def checkpoints(benchmark: Benchmark, by_step: Mapping[int, Summary]) -> Section
     """The family's outcomes at each evaluated step."""
     title = "By checkpoint"
     measures = {
-        name: benchmark.measure(name)
+        name: benchmark.measures[name]
         for name in (*benchmark.family, *benchmark.estimated)
         if all(summary.get(name) is not None for summary in by_step.values())
     }

@@ -6,12 +6,13 @@ The filter is a `select` for each facet and a style rule for each of its options
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from markupsafe import Markup
 
 from jaxrl_select.eval.benchmarks import Benchmark
+from jaxrl_select.eval.benchmarks.declaration import Exhibit, Passage
 from jaxrl_select.eval.findings import Test
 from jaxrl_select.eval.measures import Row
 from jaxrl_select.eval.report.templates import MOST_CHARACTERS, render
@@ -52,8 +53,8 @@ def flipped(benchmark: Benchmark, runs: Mapping[str, Run], tests: Sequence[Test]
         pair = f", {test['left']} → {test['right']}" if len(runs) > 2 else ""
         for key, row in left.rows.items():
             if (before := row.get(outcome)) != (after := right.rows[key].get(outcome)):
-                moved = "is unknown on one side" if None in (before, after) else "rose" if after > before else "fell"
-                groups[f"{benchmark.measure(outcome).label} {moved}{pair}"].append(key)
+                moved = "is unknown" if before is None or after is None else "rose" if after > before else "fell"
+                groups[f"{benchmark.measures[outcome].label} {moved}{pair}"].append(key)
     return _examples(benchmark, runs, groups, ("Examples that flipped", "Change", note))
 
 
@@ -114,18 +115,21 @@ def _card(
 ) -> tuple[Markup, bool]:
     """The example's HTML, and whether it has sources. Only a `full` one shows them."""
     exhibits = [benchmark.exhibit(row) for row in rows.values()]
-    shared = replace(exhibits[0], reply=(), caption=next((each.caption for each in exhibits if each.caption), ""))
-    has_sources = any(each.sources for each in exhibits)
-    for part in ("subject", "sources"):
-        versions = [getattr(each, part) for each in exhibits if getattr(each, part)]
-        wanted, same = full or part == "subject", all(version == versions[0] for version in versions)
-        shared = replace(shared, **{part: versions[0] if wanted and versions and same else ()})
-        if same or not wanted:
-            exhibits = [replace(each, **{part: ()}) for each in exhibits]  # type: ignore[arg-type]
-    sides = [(name, benchmark.fate(row), own) for (name, row), own in zip(rows.items(), exhibits, strict=True)]
+    caption = next((each.caption for each in exhibits if each.caption), "")
+    subject, subjects = _common([each.subject for each in exhibits])
+    sources, own_sources = _common([each.sources if full else () for each in exhibits])
+    own = [Exhibit("", *parts) for parts in zip(subjects, (each.reply for each in exhibits), own_sources, strict=True)]
+    sides = list(zip(rows, map(benchmark.fate, rows.values()), own, strict=True))
     question = next((str(row["question"]) for row in rows.values() if row.get("question")), "")
     values = {"id": key, "question": question, "classes": classes, "is_open": is_open, "most": _MOST_PASSAGES}
-    return Markup(render("example", shared=shared, sides=sides, **values)), has_sources
+    html = render("example", shared=Exhibit(caption, subject, (), sources), sides=sides, **values)
+    return Markup(html), any(each.sources for each in exhibits)
+
+
+def _common(versions: Sequence[Sequence[Passage]]) -> tuple[Sequence[Passage], Sequence[Sequence[Passage]]]:
+    """What is shown once, and what is shown on each side. A side that has nothing agrees with any other."""
+    given = [version for version in versions if version]
+    return (given[0], [()] * len(versions)) if given and all(each == given[0] for each in given) else ((), versions)
 
 
 def _left_out(shown: int, total: int, bare: int) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -15,29 +15,23 @@ from jaxrl_select.eval.summary_tables import Summaries
 
 class Segment(NamedTuple):
     label: str
-    count: float
+    size: float
     tone: str
-
-
-class Bar(NamedTuple):
-    label: str
-    segments: Sequence[Segment]
-    caption: str = ""
 
 
 @dataclass(frozen=True)
 class Bars:
-    """Stacked bars, on which `total` fills the width. Bars with no caption of their own share a legend."""
+    """Stacked bars by name, on which `total` fills the width."""
 
     macro: ClassVar[str] = "bars"
-    title: str
-    bars: Sequence[Bar]
+    bars: Mapping[str, Sequence[Segment]]
     total: float
+    title: str = ""
 
     @property
     def legend(self) -> list[Segment]:
-        columns = zip(*(bar.segments for bar in self.bars if not bar.caption), strict=True)
-        return [column[0] for column in columns if any(segment.count for segment in column)]
+        columns = zip(*self.bars.values(), strict=True)
+        return [column[0] for column in columns if any(segment.size for segment in column)]
 
 
 class Line(NamedTuple):
@@ -64,17 +58,17 @@ class Forest:
 
 
 def fate_bars(benchmark: Benchmark, summaries: Summaries) -> Bars:
-    bars = [
-        Bar(name, [Segment(fate.label, summary[f"fate/{fate.label}"], fate.tone) for fate in benchmark.fates])
+    bars = {
+        name: [Segment(fate.label, summary[f"fate/{fate.label}"], fate.tone) for fate in benchmark.fates]
         for name, summary in summaries.items()
-    ]
-    return Bars("", bars, next(iter(summaries.values()))["n"])
+    }
+    return Bars(bars, next(iter(summaries.values()))["n"])
 
 
 def forests(comparison: Comparison, benchmark: Benchmark) -> list[Forest]:
     by_unit = defaultdict(list)
     for test in comparison["comparisons"]:
-        measure = benchmark.measure(test["outcome"])
+        measure = benchmark.measures[test["outcome"]]
         by_unit["percentage points" if measure.scale == 100 else measure.label.lower()].append((test, measure))
     return [_forest(unit, tests, comparison["alpha"]) for unit, tests in by_unit.items()]
 

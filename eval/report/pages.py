@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jaxrl_select.errors import UserError
 from jaxrl_select.eval import findings, statistics
 from jaxrl_select.eval.benchmarks import Benchmark
 from jaxrl_select.eval.comparison_tables import comparison_tables, contenders
 from jaxrl_select.eval.report import cseg, curves, examples, figures
 from jaxrl_select.eval.report.sections import Section, write_page
 from jaxrl_select.eval.results import RECORDS
-from jaxrl_select.eval.runs import Run, load_runs
+from jaxrl_select.eval.runs import Run, load_runs, stem
 from jaxrl_select.eval.summary_tables import FATES, Summaries, setting_of, summary_tables, with_setting
 from jaxrl_select.eval.tables import Table
 
@@ -38,6 +39,8 @@ def write_report(path: Path, *, metrics: Path | None = None) -> Path:
         metrics: A training run's `metrics.jsonl`, to be drawn.
     """
     steps = {} if (path / RECORDS).exists() else _steps(path)
+    if not steps and (path / COMPARISON).exists() and not (path / RECORDS).exists():
+        raise UserError(f"{path} holds a comparison; to write its report anew, run compare again with this --out")
     benchmark, runs = load_runs(list(steps.values()) or [path])
     summaries = [run.summary(benchmark) for run in runs]
     run, summary = runs[-1], summaries[-1]
@@ -46,7 +49,7 @@ def write_report(path: Path, *, metrics: Path | None = None) -> Path:
     over_steps = curves.checkpoints(benchmark, dict(zip(steps, summaries, strict=False)))
     sections = [over_steps, *_details(benchmark, tables, {run.name: summary}, {run.name: [run]})]
     folder = path if path.is_dir() else path.parent
-    prefix = f"{path.stem}." if path.is_file() and path.name != RECORDS else ""
+    prefix = f"{stem(path)}." if path.is_file() and path.name != RECORDS else ""
     if not prefix and (folder / COMPARISON).exists():
         prefix = "evaluation."  # The plain names are that comparison's.
     return write_page(
@@ -114,7 +117,7 @@ def _details(
 
 def _steps(folder: Path) -> dict[int, Path]:
     found = ((_STEP.fullmatch(path.name), path) for path in folder.glob("step_*"))
-    return dict(sorted((int(match[1]), path) for match, path in found if match and path.is_dir()))
+    return dict(sorted((int(match[1]), path) for match, path in found if match and (path / RECORDS).is_file()))
 
 
 def _by_step(runs: Sequence[Run], summaries: Sequence[Mapping[str, Any]]) -> dict[int, Mapping[str, Any]]:
@@ -133,7 +136,7 @@ def _tiles(benchmark: Benchmark, run: Run) -> list[Tile]:
     tiles = []
     for name in (*benchmark.family, *benchmark.estimated):
         if values := [row[name] for row in run.rows.values() if row.get(name) is not None]:
-            measure, bounds = benchmark.measure(name), statistics.paired_bootstrap([0] * len(values), values)
+            measure, bounds = benchmark.measures[name], statistics.paired_bootstrap([0] * len(values), values)
             detail = "95% CI {} to {}".format(*map(measure.show, bounds)) + f" · n = {len(values):,}"
             tiles.append(Tile(measure.heading, measure.show(sum(values) / len(values)), detail))
     return tiles

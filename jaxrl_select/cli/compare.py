@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jaxrl_select.cli.flags import Command, given
 from jaxrl_select.errors import UserError
+from jaxrl_select.eval.tables import printable
 
 
 def compare(args: Namespace) -> None:
@@ -15,11 +16,12 @@ def compare(args: Namespace) -> None:
     seeds = {name: [Path(folder) for folder in folders] for name, *folders in args.seeds}
     if len(seeds) < len(args.seeds):
         raise UserError("two methods have one name; give each --seeds a name of its own, and then its folders")
-    if mistaken := [name for name in seeds if (Path(name) / "records.jsonl").exists() or Path(name).is_file()]:
-        raise UserError(f"--seeds takes the method's name first, and {mistaken[0]!r} holds records")
+    for name, folders in seeds.items():
+        if Path(name) not in folders and ((Path(name) / "records.jsonl").exists() or Path(name).is_file()):
+            raise UserError(f"--seeds takes the method's name first and then its folders, but {name!r} holds records")
     options = given(args, "metrics", "family", "intervals", "against_first", "across")
     print_comparison(compare_folders(args.folders, args.out, seeds=seeds, **options))
-    print(f"Report: {(args.out / 'report.html').resolve()}")
+    _point_to(args.out / "report.html")
 
 
 def report(args: Namespace) -> None:
@@ -31,7 +33,11 @@ def show_report(path: Path, metrics: Path | None = None) -> None:
     """Writes an evaluation's report, and says where it is. For the commands that finish one."""
     from jaxrl_select.eval.report import write_report
 
-    print(f"Report: {write_report(path, metrics=metrics).resolve()}")
+    _point_to(write_report(path, metrics=metrics))
+
+
+def _point_to(page: Path) -> None:
+    print(f"Report: {printable(str(page.resolve()))}")
 
 
 def _compare_flags(parser: ArgumentParser) -> None:

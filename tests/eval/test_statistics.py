@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxrl_select.eval.statistics import discordant_pairs, exact_mcnemar, holm, paired_bootstrap
+from jaxrl_select.eval import power, seeds
+from jaxrl_select.eval.statistics import discordant_pairs, exact_mcnemar, holm, paired_bootstrap, sign_flip
 
 
 @pytest.mark.parametrize(("up", "down"), [(0, 0), (0, 6), (5, 5), (20, 10), (13, 24)])
@@ -30,14 +31,59 @@ def test_a_constant_difference_has_no_spread():
     assert paired_bootstrap([0], [1]) == (1, 1)
 
 
-@pytest.mark.parametrize(
-    ("n", "up", "down", "interval", "p"),
-    [(14_042, 74, 45, (0.057, 0.356), 0.010), (7_080, 18, 20, (-0.198, 0.141), 0.871)],
-)
-def test_the_papers_retention_table(n, up, down, interval, p):
-    left, right = (np.repeat(values, [up, down, n - up - down]) for values in ([0, 1, 0], [1, 0, 0]))
-    assert round(exact_mcnemar(*discordant_pairs(left, right)), 3) == p
-    assert 100 * np.array(paired_bootstrap(left, right)) == pytest.approx(interval, abs=100 / n + 0.0005)
+def test_few_distinct_differences_give_the_same_interval_as_drawing_examples():
+    left, right = np.random.default_rng(0).integers(1, 8, size=(2, 400))
+    expected = stats.bootstrap([right - left], np.mean, method="percentile", rng=np.random.default_rng(1))
+    interval = paired_bootstrap(left, right)
+    assert interval == pytest.approx(tuple(expected.confidence_interval), abs=0.15 * expected.standard_error)
+
+
+def test_the_sign_flip_test_is_scipys_and_on_binary_outcomes_mcnemars():
+    left, right = np.random.default_rng(0).normal([[0], [0.6]], size=(2, 12))
+    exact = stats.permutation_test([right - left], np.mean, permutation_type="samples").pvalue
+    assert sign_flip(left, right) == pytest.approx(exact, abs=0.015)
+    left, right = (np.repeat(values, [20, 10, 50]) / 10 for values in ([0, 1, 0], [1, 0, 0]))
+    assert sign_flip(left, right) == pytest.approx(exact_mcnemar(20, 10), abs=0.01)
+    assert sign_flip(left, left) == 1
+
+
+@pytest.mark.parametrize(("n", "discordance", "alpha"), [(325, 0.09, 0.05), (325, 0.09, 0.05 / 9), (60, 0.0, 0.05)])
+def test_the_detectable_difference_is_found_four_times_in_five(n, discordance, alpha):
+    least = power.detectable_by_mcnemar(n, discordance, alpha)
+    flips = max(discordance, least)
+    draws = np.random.default_rng(0).multinomial(n, [(flips + least) / 2, (flips - least) / 2, 1 - flips], 20_000)
+    outcomes, counts = np.unique(draws[:, :2], axis=0, return_counts=True)
+    found = [exact_mcnemar(up, down) < alpha for up, down in outcomes]
+    assert np.average(found, weights=counts) == pytest.approx(0.8, abs=0.01)
+
+
+def test_five_examples_can_detect_nothing():
+    assert power.detectable_by_mcnemar(5, 0.4, 0.05) is None
+    assert power.detectable_by_mcnemar(6, 0.4, 0.05) == pytest.approx(0.8 ** (1 / 6))
+
+
+def test_with_one_source_of_variation_the_seed_test_is_students():
+    values = np.random.default_rng(0).normal(0.5, size=7)
+    expected = stats.ttest_1samp(values, 0)
+    for right in (values[None, :], np.repeat(values[:, None], 30, axis=1)):  # Seven examples, then seven seeds.
+        estimate = seeds.difference(np.zeros_like(right[:1]), right)
+        assert estimate.p_value() == pytest.approx(expected.pvalue)
+        assert estimate.interval(0.95) == pytest.approx(tuple(expected.confidence_interval()))
+
+
+@pytest.mark.parametrize(("counts", "spread"), [((1, 3), 0.0), ((1, 3), 0.3), ((1, 5), 1.0), ((3, 3), 0.3)])
+def test_the_interval_over_seeds_and_examples_covers_the_truth(counts, spread):
+    """The two sides are equally good on average, though each has its own easy examples."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(800):
+        ease = rng.normal(size=200)
+        left, right = (
+            ease + rng.normal(0, 0.5, 200) + rng.normal(0, spread * (k > 1), (k, 1)) > rng.normal(0, 0.5, (k, 200))
+            for k in counts
+        )
+        low, high = seeds.difference(left.astype(float), right.astype(float)).interval(0.95)
+        covered.append(low <= 0 <= high)
+    assert 0.93 <= np.mean(covered) <= 0.995
 
 
 @pytest.mark.parametrize(("left", "right"), [([], []), ([1], [1, 0]), ([np.nan], [1]), ([0.5], [1])])
