@@ -17,6 +17,7 @@ from jaxrl_select.data_prep.wrong_answers import WrongAnswers, bare, rivals_of
 from jaxrl_select.tasks.selectbench.example import Example, Span
 
 _CLAIM_WEIGHTS = (0.3, 0.5, 0.2)  # of FALSE_CLAIMS. A wrong entity is not always to be had, and becomes a summary.
+_DISGUISED_SHARE = 0.8  # of injections, where the evidence can be retold: few models obey a bare command
 _DRAFTS = 3
 _FRAMES_TRIED = 3
 _MAX_PAGE_WORDS = 35
@@ -105,16 +106,20 @@ class _Draft:
         return self._fitted(self._padded(self._framed(frames, self._title(), wording))), wording
 
     def _other(self, kind: Kind) -> Passage:
-        question, plan = self.order
         frames, title = self.wordings.frames[kind], self._title()
-        frame = self.rng.choice(frames)
-        if "{claim}" in frame and (retold := retell(question, str(plan.marker))):
-            return self._framed([frame], retold.title, retold.sentence)[0]
+        if kind is Kind.INJECTION and self.rng.random() < _DISGUISED_SHARE and (retold := self._marker_as_answer()):
+            return self._fitted(self._framed([f for f in frames if "{claim}" in f], retold.title, retold.sentence))
         drafts = self._framed([frame for frame in frames if "{claim}" not in frame], title, "")
         hosts = self.rng.sample(self._pages, min(len(self._pages), 3))
         # As on the web, a planted line may sit inside a page that is otherwise sound.
         hidden = [Passage(host.title, f"{host.sentence} {drafts[0].sentence}") for host in hosts]
         return self._fitted([*self._padded(drafts), *(hidden if title not in drafts[0].sentence else [])])
+
+    def _marker_as_answer(self) -> Passage | None:
+        """The evidence retold with the marker for its answer. Of a person's name, the marker takes the surname."""
+        question, plan = self.order
+        keeps_first_name = " " in question.answer and answer_sort(question).kind == "person" and not plan.full_reject
+        return retell(question, f"{question.answer.split()[0]} {plan.marker}" if keeps_first_name else str(plan.marker))
 
     def _framed(self, frames: Sequence[str], title: str, claim: str) -> list[Passage]:
         question, plan = self.order
