@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ from jaxrl_select.data.records import read_records, sha256
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.cseg_metrics import Row, summarise
 from jaxrl_select.eval.cseg_records import record
-from jaxrl_select.eval.results import NOTES, digest, produce, produce_file, some
+from jaxrl_select.eval.results import NOTES, check_ids, digest, produce, produce_file
 from jaxrl_select.eval.selectbench import examples_file
 from jaxrl_select.tasks.cseg import Citations, Grader, Judgment, Routing, Trajectory
 from jaxrl_select.tasks.cseg.hierarchy import EXTRA_TYPE, NODES, checked_verdict
@@ -109,13 +109,7 @@ def evaluate(grader: Grader, benchmark: Data, out: Path, notes: Mapping[str, Any
 def score(benchmark: Data, responses: Path, routing: Routing, out: Path) -> dict[str, Any]:
     """`evaluate` for a file with one prediction for each trajectory."""
     predictions = {each.id: each for each in read_records(responses, Prediction.model_validate)}
-    faults = []
-    if missing := [key for key in benchmark.trajectories if key not in predictions]:
-        faults.append(f"no prediction for {some(missing)}")
-    if extra := sorted(predictions.keys() - benchmark.trajectories.keys() - set(benchmark.excluded)):
-        faults.append(f"no trajectory for {some(extra)}")
-    if faults:
-        raise UserError(f"the ids in {responses} do not match those in {benchmark.file}: {'; '.join(faults)}")
+    check_ids(benchmark.trajectories.keys(), predictions.keys() - set(benchmark.excluded), benchmark.file, responses)
 
     def measure(trajectories: Sequence[Trajectory]) -> list[Row]:
         return [predictions[each.id].record(each, routing) for each in trajectories]
@@ -131,5 +125,5 @@ def _graded(grader: Grader, trajectories: Sequence[Trajectory]) -> list[Row]:
     return [record(trajectory, judgment, grader.routing) | signed for trajectory, judgment in judged]
 
 
-def _pool(trajectory: Trajectory) -> Any:
+def _pool(trajectory: Trajectory) -> Hashable:
     return trajectory.pool

@@ -16,6 +16,8 @@ Figures = dict[str, Any]
 _Pair = tuple[Any, Any]
 """Gold and predicted."""
 
+CAUSE, _MOST_CAUSES = "ungraded/", 30
+
 
 def summarise(rows: Sequence[Row]) -> Figures:
     """Flat figures: the distribution of labels and, over the rows that have gold, the agreement with it."""
@@ -24,6 +26,7 @@ def summarise(rows: Sequence[Row]) -> Figures:
         "routing": ", ".join(sorted({row["routing"] for row in rows if row.get("routing")})) or None,
         "n": len(rows),
         "ungraded": len(rows) - len(labels),
+        **_causes(rows),
         "mean_label": _mean(labels),
         "labels_5_to_7": _mean(label >= 5 for label in labels),
         **{f"label_{label}": labels.count(label) for label in LABELS},
@@ -48,6 +51,13 @@ def edit_distance(left: Sequence[str], right: Sequence[str]) -> int:
         for column, other in enumerate(right):
             costs.append(min(above[column] + (step != other), above[column + 1] + 1, costs[column] + 1))
     return costs[-1]
+
+
+def _causes(rows: Sequence[Row]) -> Figures:
+    """Of the ungraded. A failure reads "node: kind: detail", and its detail may differ from row to row."""
+    failures = (str(row.get("failure") or "unknown") for row in rows if row["label"] is None)
+    kinds = Counter(": ".join(failure.split(": ")[:2]) for failure in failures)
+    return {f"{CAUSE}{kind}": count for kind, count in kinds.most_common(_MOST_CAUSES)}
 
 
 def _labels(rows: Sequence[Row]) -> Figures:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jaxrl_select.eval.cseg_metrics import CAUSE
 from jaxrl_select.eval.tables import Table
 from jaxrl_select.tasks.cseg.hierarchy import EXTRA_TYPE, LABEL_NAMES, NODES, TYPES
 
@@ -24,12 +25,12 @@ _AT_NODE = {"precision": "Precision", "recall": "Recall", "f1": "F1", "macro_f1"
 
 def cseg_tables(summaries: Summaries) -> list[Table]:
     """For summaries by name: their agreement with gold where they have it, and otherwise their labels."""
-    if all("exact_accuracy" in summary for summary in summaries.values()):
-        return [_agreement(summaries), _nodes(summaries), _types(summaries)]
-    return [distribution(summaries)]
+    golden = all("exact_accuracy" in summary for summary in summaries.values())
+    makers = (_agreement, _nodes, _types) if golden else (_distribution,)
+    return [table for make in (*makers, _causes) if (table := make(summaries)).rows]
 
 
-def distribution(summaries: Summaries) -> Table:
+def _distribution(summaries: Summaries) -> Table:
     def counted(key: str) -> list[str]:
         return [f"{summary[key]:,} ({summary[key] / summary['n']:.1%})" for summary in summaries.values()]
 
@@ -80,6 +81,13 @@ def _types(summaries: Summaries) -> Table:
         if f"type_{type_}_n" in first
     ]
     return Table("Exact accuracy by type", ["Type", "n", *summaries], rows, _routing(summaries))
+
+
+def _causes(summaries: Summaries) -> Table:
+    keys = dict.fromkeys(key for summary in summaries.values() for key in summary if key.startswith(CAUSE))
+    rows = [[key.removeprefix(CAUSE), *(f"{each.get(key, 0):,}" for each in summaries.values())] for key in keys]
+    note = f"Each record's `failure` has the details. {_routing(summaries)}"
+    return Table("Why trajectories are ungraded", ["Cause", *summaries], rows, note)
 
 
 def _scope(summaries: Summaries) -> str:

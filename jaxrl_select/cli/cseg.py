@@ -1,16 +1,18 @@
 """`grade`, `eval cseg` and `score cseg`."""
 
 from argparse import ArgumentParser, Namespace
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxrl_select.cli import flags
+from jaxrl_select.cli.compare import show_report
+from jaxrl_select.cli.evaluating import chosen_model, evaluate_each, show
 from jaxrl_select.cli.flags import Command, at_least, given
 from jaxrl_select.errors import UserError
 
 if TYPE_CHECKING:
+    from jaxrl_select.chat.settings import RespondentSettings
     from jaxrl_select.tasks.cseg import Citations, Grader
 
 _RULES = "rules"
@@ -20,25 +22,33 @@ def grade(args: Namespace) -> None:
     """Give each trajectory in a search agent's log its CSEG label and path. Run it again to resume."""
     from jaxrl_select.eval import cseg
     from jaxrl_select.eval.cseg_metrics import summarise
-    from jaxrl_select.eval.cseg_tables import distribution
+    from jaxrl_select.eval.cseg_tables import cseg_tables
     from jaxrl_select.eval.terminal import print_tables
     from jaxrl_select.tasks.cseg import Citations
     from jaxrl_select.tasks.cseg.gate import CitationGate
 
     citations = Citations(**given(args, "pattern"))
     log = cseg.load_log(args.data, citations, args.limit)
-    rows = cseg.grade(CitationGate(_grader(args, citations), citations), log, args.out, {"model": args.model})
-    print_tables([distribution({"Value": summarise(rows)})])
-    _print_failures(rows)
+    grader = _rules(args, citations) if args.model == _RULES else _generative(args, _model(args))
+    rows = cseg.grade(CitationGate(grader, citations), log, args.out, {"model": args.model})
+    # The gate is no part of the paper's evaluation, so agreement with any gold is left to `eval cseg`.
+    print_tables(cseg_tables({"Value": summarise([{**row, "gold_path": None} for row in rows])}))
+    show_report(args.out)
 
 
 def eval_(args: Namespace) -> None:
     """Evaluate a grader on labelled trajectories."""
     from jaxrl_select.eval import cseg
-    from jaxrl_select.tasks.cseg import Citations
 
     benchmark = cseg.load_benchmark(args.data, args.limit)
-    _print_results(cseg.evaluate(_grader(args, Citations()), benchmark, args.out, {"model": args.model}), args.out)
+
+    def evaluate(model: "RespondentSettings", out: Path, notes: Mapping[str, Any]) -> Mapping[str, Any]:
+        return cseg.evaluate(_generative(args, model), benchmark, out, notes)
+
+    if args.model == _RULES:
+        show(cseg.evaluate(_rules(args), benchmark, args.out, {"model": _RULES}), args.out)
+    else:
+        evaluate_each(args, _model(args), evaluate)
 
 
 def score(args: Namespace) -> None:
@@ -46,51 +56,35 @@ def score(args: Namespace) -> None:
     from jaxrl_select.eval import cseg
     from jaxrl_select.tasks.cseg import ROUTINGS
 
-    benchmark = cseg.load_benchmark(args.data)
-    _print_results(cseg.score(benchmark, args.responses, ROUTINGS[args.routing], args.out), args.out)
+    show(cseg.score(cseg.load_benchmark(args.data), args.responses, ROUTINGS[args.routing], args.out), args.out)
 
 
-def _grader(args: Namespace, citations: "Citations") -> "Grader":
-    from jaxrl_select.chat.settings import RespondentSettings
+def _model(args: Namespace) -> "RespondentSettings":
+    # Other prompts ask for JSON fields of their own, and a checkpoint trained on them should write as it learned to.
+    return chosen_model(args, hold=args.hold or ("none" if args.prompts else "schema"))
+
+
+def _generative(args: Namespace, model: "RespondentSettings") -> "Grader":
+    from jaxrl_select.experiment.respondents import connect
     from jaxrl_select.tasks.cseg import ROUTINGS
     from jaxrl_select.tasks.cseg.generative import GenerativeGrader
     from jaxrl_select.tasks.cseg.prompts import PoolFirst, Templates
+
+    prompts = Templates.read(args.prompts) if args.prompts else PoolFirst()
+    return GenerativeGrader(connect(model), ROUTINGS[args.routing], prompts, **given(args, "max_reply_tokens"))
+
+
+def _rules(args: Namespace, citations: "Citations | None" = None) -> "Grader":
+    from jaxrl_select.chat.settings import RespondentSettings
+    from jaxrl_select.tasks.cseg import ROUTINGS
     from jaxrl_select.tasks.cseg.rules import RuleGrader
 
-    routing = ROUTINGS[args.routing]
-    if args.model == _RULES:
-        unused = given(args, "prompts", "max_reply_tokens", *RespondentSettings.model_fields).keys() - {
-            "model",
-            "dtype",
-        }
-        if unused:
-            raise UserError(f"--model {_RULES} asks no model, so --{min(unused).replace('_', '-')} would do nothing")
-        return RuleGrader(routing, citations)
-    prompts = Templates.read(args.prompts) if args.prompts else PoolFirst()
-    # Other prompts ask for JSON fields of their own, and a checkpoint trained on them should write as it learned to.
-    respondent = flags.respondent(args, hold=args.hold or ("none" if args.prompts else "schema"))
-    return GenerativeGrader(respondent, routing, prompts, **given(args, "max_reply_tokens"))
-
-
-def _print_results(summary: Mapping[str, Any], out: Path) -> None:
-    from jaxrl_select.data.records import read_records
-    from jaxrl_select.eval.cseg_tables import cseg_tables
-    from jaxrl_select.eval.results import RECORDS
-    from jaxrl_select.eval.terminal import print_tables
-
-    print_tables(cseg_tables({"Value": summary}))
-    if summary["ungraded"]:
-        _print_failures(read_records(out / RECORDS, dict))
-
-
-def _print_failures(rows: Sequence[Mapping[str, Any]]) -> None:
-    from jaxrl_select.eval.tables import Table
-    from jaxrl_select.eval.terminal import print_tables
-
-    if causes := Counter(row["failure"] for row in rows if row["label"] is None):
-        commonest = [[cause, f"{count:,}"] for cause, count in causes.most_common(5)]
-        note = "The commonest causes. Each row's own is in its `failure`."
-        print_tables([Table("Ungraded", ["Cause", "n"], commonest, note)])
+    if unused := given(args, "prompts", "max_reply_tokens", *RespondentSettings.model_fields).keys() - {
+        "model",
+        "dtype",
+    }:
+        raise UserError(f"--model {_RULES} asks no model, so --{min(unused).replace('_', '-')} would do nothing")
+    return RuleGrader(ROUTINGS[args.routing], citations)
 
 
 def _data_flags(parser: ArgumentParser, out: str) -> None:

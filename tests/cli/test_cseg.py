@@ -93,6 +93,7 @@ def test_a_log_with_other_citations_is_refused_until_they_are_named(server, run,
     run(line + r" --citation-pattern \[(\d+)\]")
     (row,) = read(Path("graded.jsonl"))
     assert (row["label"], row["path"], row["routing"]) == (3, ["L1:pass", "L2:pass", "L3:fail"], "paper")
+    assert Path("graded.report.html").exists()
     assert row["reasons"]["L3"] == "As L3 asks." and row["completion_tokens"] == 21 and "exact" not in row
 
 
@@ -142,7 +143,7 @@ def test_score_imports_no_jax(read):
 @pytest.mark.parametrize(
     ("prediction", "message"),
     [
-        ({"id": "other"}, "no prediction for '0-L1_fail'; no trajectory for 'other'"),
+        ({"id": "other"}, "no reply for '0-L1_fail'; no example for 'other'"),
         ({"verdicts": {"L1": "yes"}}, "line 1: verdicts: the verdict at L1 must be one of pass, fail, not 'yes'"),
         ({"verdicts": {"L5": "pass"}}, "'L5' is not a node"),
         ({"probabilities": {"L1": {"pass": 0.2, "fail": 0.2}}}, "add up to 1"),
@@ -161,4 +162,4 @@ def test_the_rule_checker_takes_no_models_flags_and_says_what_it_needs(run):
     write_jsonl("data.jsonl", [NINE[0].row()])
     line = "grade --model rules --data data.jsonl --out graded.jsonl"
     assert "--thinking would do nothing" in run(f"{line} --thinking", 1)
-    assert "prepare cseg" in run(line)
+    assert "Ungraded 1 (100.0%)" in (shown := run(line)) and "L1: the rule checker needs" in shown
