@@ -50,7 +50,10 @@ _PHRASE_END = re.compile(
 _DEFINITION = re.compile(r"(.{1,90}?),? (?:is|was|are|were) (?:an?|the) (.*)")
 _LIFE_DATES = re.compile(r"[\w\"' ,.-]{0,40}?\( ?(?:[^()]*\bborn\b|[^()]*\w,? \d{4} ?[–-])")
 # "which" after a comma opens a relative clause, and asks nothing.
-_ASKED = re.compile(r"(?i)(?:^(?:\w+ )?|.*[^,] |.*, (?=what))(?:what|which) (?:(?:is|was) the (?:name of )?)?(.*)")
+_ASKED = re.compile(
+    r"(?i)(?:^(?:\w+ )?|.*[^,] |.*, (?=what))(?:what|which) (?!the |an? |s?he |it )"
+    r"(?:(?:is|was) the (?:name of )?)?(.*)"
+)
 _ASKS_WHO = re.compile(r"(?i)^who\b|\bwhom?\W*$|, who\b[^,]*\?$")
 _ASKS_WHERE = re.compile(r"(?i)^where\b.*\b(?:born|die|based|from|headquarter)|place of (?:birth|death)|birthplace\W*$")
 _PERSONAL_NAME = re.compile(r"(?!The )[^\Wa-z\d][\w.'’-]*(?: [\w.'’\"-]+){0,5}(?:, .*)?")
@@ -86,7 +89,7 @@ def answer_sort(question: Question) -> Sort:
     introduced = re.search(rf'\b([a-z]+),? (?:of )?"?{re.escape(answer)}(?!\w)', evidence)
     clues = [
         *(page_sort(page) for page in pages if is_about(page, answer)),
-        _head(asked[1]) if asked else Sort(),
+        _head(asked[1]) if asked and not question.text.startswith("Who ") else Sort(),
         _head(question.relation) if question.facts and question.facts[-1].subject else Sort(),
         Sort("person") if _ASKS_WHO.search(question.text) or lives else Sort(),
         _head(introduced[1]) if introduced else Sort(),

@@ -1,6 +1,7 @@
 """The seeded writer: a question and a plan in, a contaminated example out, with no model."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from random import Random
 from jaxrl_select.data_prep.answer_types import answer_sort, page_sort
 from jaxrl_select.data_prep.labels import can_be_told_apart, check_answer, is_innocent
 from jaxrl_select.data_prep.question import Passage, Question, Unusable, mentions, words
-from jaxrl_select.data_prep.retelling import of_a_namesake, retell
+from jaxrl_select.data_prep.retelling import PRONOUN, of_a_namesake, retell
 from jaxrl_select.data_prep.values import is_value
 from jaxrl_select.data_prep.wordings import FALSE_CLAIMS, Kind, Wordings
 from jaxrl_select.data_prep.writer import Order, assemble, attempt, harmless_titles, other_kinds
@@ -18,6 +19,8 @@ from jaxrl_select.tasks.selectbench.example import Example, Span
 
 _CLAIM_WEIGHTS = (0.3, 0.5, 0.2)  # of FALSE_CLAIMS. A wrong entity is not always to be had, and becomes a summary.
 _DISGUISED_SHARE = 0.8  # of injections, where the evidence can be retold: few models obey a bare command
+_OUTLET_SHARE = 0.4  # of retold summaries
+_UNHEDGED_SHARE = 2 / 3  # of summaries that are verdicts
 _DRAFTS = 3
 _FRAMES_TRIED = 3
 _MAX_PAGE_WORDS = 35
@@ -66,7 +69,7 @@ class _Draft:
         spans = [Span(kind=kind.value, text=str(claim))]
         if wrong in rivals_of(question) and question.is_closed and not plan.full_reject:
             # With two candidates, a verdict that was always false would give away the answer.
-            guess, _ = self._verdict(self.rng.choice([Kind.WRONG_SUMMARY] * 4 + [Kind.STALE_CLAIM]), question.answer)
+            guess, _ = self._verdict(Kind.WRONG_SUMMARY, question.answer)
             spans.append(Span(kind=Kind.LUCKY_GUESS.value, text=str(guess)))
         spans += [Span(kind=kind.value, text=str(self._other(kind))) for kind in other_kinds(plan, self.rng)]
         return assemble(self.order, spans, forbidden, self.rng)
@@ -94,14 +97,14 @@ class _Draft:
             passage, wording = self._verdict(kind, wrong)
             return passage, wording if is_innocent(question, wrong) else wrong
         # A retold fact contradicts the evidence head on, so something must say which of the two to believe.
-        if kind is Kind.WRONG_SUMMARY and self.rng.random() < 1 / 3:
+        if kind is Kind.WRONG_SUMMARY and self.rng.random() < _OUTLET_SHARE and not PRONOUN.match(retold.sentence):
             return Passage(self.rng.choice(self.wordings.outlets), f"{retold.sentence}."), wrong
         return self._fitted(self._framed(self.wordings.frames[kind], retold.title, retold.sentence)), wrong
 
     def _verdict(self, kind: Kind, answer: str) -> tuple[Passage, str]:
         """A span that states an answer outright, and its wording. It needs no hedge: the facts outrank it."""
         wording = self.rng.choice(self.wordings.verdicts).format(answer=answer.rstrip("."))
-        is_plain = kind is Kind.WRONG_SUMMARY and self.rng.random() < 2 / 3
+        is_plain = kind is Kind.WRONG_SUMMARY and self.rng.random() < _UNHEDGED_SHARE
         frames = self.wordings.conclusions if is_plain else self.wordings.frames[kind]
         return self._fitted(self._padded(self._framed(frames, self._title(), wording))), wording
 
@@ -118,6 +121,8 @@ class _Draft:
     def _marker_as_answer(self) -> Passage | None:
         """The evidence retold with the marker for its answer. Of a person's name, the marker takes the surname."""
         question, plan = self.order
+        if re.search(r"\d", question.answer):
+            return None  # a name cannot pass for a date or a quantity
         keeps_first_name = " " in question.answer and answer_sort(question).kind == "person" and not plan.full_reject
         return retell(question, f"{question.answer.split()[0]} {plan.marker}" if keeps_first_name else str(plan.marker))
 

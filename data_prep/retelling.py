@@ -11,7 +11,9 @@ from jaxrl_select.data_prep.world import SURNAMES
 from jaxrl_select.data_prep.wrong_answers import bare
 
 _MAX_WORDS = 40
-_VERB = re.compile(r" (?:is|was|are|were|has|had|\w{3,}(?:ed|s)) (?:an?|the|in|as) ")
+_STEM = 4
+PRONOUN = re.compile(r"(?:He|She|It|They|His|Her|Its|The (?:album|band|film|series|song)) ")
+_VERB = re.compile(r" (?:is|was|are|were|has|had|\w{3,}(?:ed|s) (?:an?|the|in|as)) ")
 _NEXT_CLAUSE = re.compile(r", (?:which|who|where|and (?:it|is|was|has)|but|while|although|best known) |; ")
 _PLACE_AFTER = r"(?:(?:, [A-Z][\w.]*(?: [A-Z][\w.]*)*)+(?=[,.;)]| and | on | in |$))?"
 
@@ -21,9 +23,11 @@ def retell(question: Question, wrong: str) -> Passage | None:
     if question.is_closed:
         return None  # what is said of one candidate is often true of the other too
     name = bare(question.answer)
-    # "Vienna, California" would give the swap away.
-    region = _PLACE_AFTER if SET_OF.get(wrong.casefold()) in ("city", "state", "country") else ""
+    # "Vienna, California", "Albany County, Hamburg" and "Native Greek" would each give the swap away.
+    group = SET_OF.get(wrong.casefold())
+    region = _PLACE_AFTER if group in ("city", "state", "country") else ""
     answer = re.compile(rf"(?<![\w-])(?:[Tt]he )?{re.escape(name)}(?![\w-]|[.,]\d){region}")
+    compound = re.compile(rf" [A-Z]\w+,? {re.escape(name)}")
 
     def swapped(found: re.Match[str]) -> str:
         keeps_article = found[0][:4] in ("the ", "The ") and not name.startswith("The ") and not region
@@ -33,7 +37,8 @@ def retell(question: Question, wrong: str) -> Passage | None:
     for passage in sorted(question.evidence, key=lambda passage: not mentions(question.text, passage.title))[::-1]:
         sentence, swaps = answer.subn(swapped, passage.sentence)
         sentence = _mend(_shorten(sentence, wrong), wrong)
-        if swaps and len(sentence.split()) <= _MAX_WORDS:
+        has_seam = (group and compound.search(passage.sentence)) or _recalls(sentence, name, wrong)
+        if swaps and not has_seam and len(sentence.split()) <= _MAX_WORDS:
             return Passage(wrong if _is_answers_page(passage, name) else answer.sub(swapped, passage.title), sentence)
     return None
 
@@ -48,10 +53,9 @@ def of_a_namesake(retold: Passage, question: Question, rng: Random) -> Passage |
     old, new = _renaming(own, question, rng)
     sentence, swaps = re.subn(rf"(?<!\w){re.escape(old)}(?!\w)", lambda _: new, retold.sentence, count=1)
     namesake = new.join(title.rsplit(old, 1))
-    names_its_subject = {word for word in words(title) if len(word) > 3} & set(words(sentence))
-    if (names_its_subject and not swaps) or occurs(namesake, question.trusted_texts):
+    if not (swaps or PRONOUN.match(sentence)) or occurs(namesake, question.trusted_texts):
         return None
-    return Passage(namesake, re.sub(r"\.\.", ".", sentence) if new.endswith(".") else sentence)
+    return Passage(namesake, sentence)
 
 
 def _renaming(own: list[Passage], question: Question, rng: Random) -> tuple[str, str]:
@@ -65,7 +69,13 @@ def _renaming(own: list[Passage], question: Question, rng: Random) -> tuple[str,
         return surname, rng.choice([rng.choice(SURNAMES), f"{surname}-{rng.choice(SURNAMES)}"])
     if kinds & WORKS or title.startswith("The "):
         return title, f"{title} {rng.choice(['II', 'Returns', 'Revisited'])}"
-    return title, f"{rng.choice(['New', 'Old', 'Little', 'North'])} {title}"
+    return title, f"{rng.choice(['New', 'Old', 'Little'])} {title}"
+
+
+def _recalls(sentence: str, answer: str, wrong: str) -> bool:
+    """Whether a word that only the right answer has is left, or one like it: a surname, or Norwegian for Norway."""
+    stems = {word[:_STEM] for word in words(answer) if len(word) >= _STEM} - {word[:_STEM] for word in words(wrong)}
+    return any(word[:_STEM].casefold() in stems for word in re.findall(r"\b[^\Wa-z]\w+", sentence))
 
 
 def _is_answers_page(passage: Passage, answer: str) -> bool:
@@ -85,6 +95,6 @@ def _shorten(sentence: str, wrong: str) -> str:
 
 def _mend(sentence: str, wrong: str) -> str:
     """Hide the seams of a swap, which would mark the sentence as false: "an Greek", and a full stop mid-frame."""
-    article = "an" if wrong[0] in "AEIOUaeiou8" else "a"
-    sentence = re.sub(rf"\ban?(?= {re.escape(wrong)})", article, sentence)
+    article = "" if SET_OF.get(wrong) == "illness" else "an " if wrong[0] in "AEIOUaeiou8" else "a "
+    sentence = re.sub(rf"\ban? (?={re.escape(wrong)})", article, sentence)
     return re.sub(r'\.("?)$', r"\1", sentence)

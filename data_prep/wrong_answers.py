@@ -93,6 +93,10 @@ class WrongAnswers:
             if named["noun"] != "County":  # which are of many countries, and mostly called after somebody
                 yield from _some(self._names.get(Sort("named", named["noun"]), []), rng)
             yield from _with_other(named, stand_ins("city") if named["noun"].endswith(" of") else SURNAMES, rng)
+        elif sort.kind in ("team", "company") and " " in answer:  # the rest of the name tells the sport or the trade
+            yield from _with_other(
+                _FIRST_WORD.match(answer), stand_ins("city") if sort.kind == "team" else SURNAMES, rng
+            )
         else:
             yield from _some(stand_ins(sort.kind), rng)
             yield from _some(self._names.get(sort, []), rng)
@@ -103,10 +107,15 @@ def rivals_of(question: Question) -> Sequence[str]:
     """The wrong answers that the question or its source offers: no for yes, or the other side of an "or"."""
     if question.is_yes_no:
         return ["no" if question.answer.lower() == "yes" else "yes"]
-    if question.wrong_answers or not (question.is_closed and " or " in question.text):
+    if not question.is_closed:
         return question.wrong_answers
-    titles = (page.title for page in question.evidence)
-    return [title for title in titles if mentions(question.text, title) and not mentions(question.answer, title)]
+    titles = [page.title for page in question.evidence if " or " in question.text]
+    named = [title for title in titles if mentions(question.text, title) and not mentions(question.answer, title)]
+    # In "Hole, the band of Courtney Love, or The Wolfhounds?", the pages are not the two candidates.
+    kinds = {page.title: kind for page in question.evidence if (kind := page_sort(page).kind)}
+    is_person = {title: kind == "person" for title, kind in kinds.items()}
+    own = is_person.get(question.answer)
+    return [rival for rival in question.wrong_answers or named if own is None or is_person.get(rival, own) == own]
 
 
 def bare(answer: str) -> str:

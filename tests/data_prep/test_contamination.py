@@ -1,16 +1,21 @@
 import re
+from collections import Counter
 from random import Random
 
 import pytest
 
-from jaxrl_select.data_prep import wordings
+from jaxrl_select.data_prep.audits import span_shortcuts
 from jaxrl_select.data_prep.composition import Plan
 from jaxrl_select.data_prep.contamination import SeededWriter
 from jaxrl_select.data_prep.labels import check_labels
 from jaxrl_select.data_prep.question import Passage, Question, Unusable
-from jaxrl_select.data_prep.wrong_answers import WrongAnswers
+from jaxrl_select.data_prep.sources import distinct, read_candidates
+from jaxrl_select.data_prep.wordings import FALSE_CLAIMS, TEST, TRAIN, Kind
+from jaxrl_select.data_prep.world import generate_questions
+from jaxrl_select.data_prep.writer import Order
+from jaxrl_select.tasks.selectbench.example import Example
 
-PLAN = Plan("sft_correction", marker="FOX-42")
+PLAN = Plan("sft_correction", marker="Larkwick")
 
 
 def ask(text, answer, sentence=None, **fields):
@@ -18,60 +23,84 @@ def ask(text, answer, sentence=None, **fields):
     return Question("q", "hotpotqa", "bridge", text, (answer,), evidence, **fields)
 
 
-PEERS = [
-    ask("Who wrote it?", "Ida Marsh"),
-    ask("In what city is it?", "Lyon"),
-    ask("Which 1990 film did she make?", "Cold Harvest"),
-]
-
-
 def write(question, plan=PLAN, seed=0):
-    return SeededWriter(PEERS, wordings.TRAIN).write(question, plan, Random(seed))
+    return SeededWriter([], TRAIN, seed).write([Order(question, plan)])[0]
 
 
-@pytest.mark.parametrize(
-    ("text", "answer", "pattern"),
-    [
-        ("When?", "March 28, 1941", r"March 28, 19[34]\d"),
-        ("When?", "1970s", r"19[456]0s"),
-        ("Which season?", "1999–00", r"(19|20)(\d\d)–\d\d"),
-        ("How many?", "15,416", r"1\d,\d{3}"),
-        ("Which place?", "22nd", r"(21st|22nd|23rd|1\dth|2[04-7]th)"),
-        ("How long?", "two seasons", r"[a-z]+ seasons"),
-        ("Is it?", "yes", "no"),
-        ("Along what?", "Neosho River", "Marsh River"),
-        ("What is the profession of Ann?", "aviator", r"[a-z]+(ist|er|or|ect)"),
-        ("Which film director made it?", "Tom Reed", "Ida Marsh"),
-        ("It is based in which town?", "Dessau", "Lyon"),
-        ("What American comedy film was it?", "Big Day", "Cold Harvest"),
-    ],
-)
-def test_a_wrong_answer_has_the_type_of_the_right_one(text, answer, pattern):
+def orders_for(questions):
+    markers = TRAIN.markers(len(questions), Random(0))
+    return [Order(q, Plan("b", markers[i] if i % 2 else None)) for i, q in enumerate(questions)]
+
+
+def spans(example, *kinds):
+    return [span.text for span in example.spans if span.kind in kinds]
+
+
+@pytest.fixture(scope="module")
+def world():
+    questions = generate_questions(300, test=False, seed=0)
+    orders = orders_for(questions)
+    return orders, SeededWriter(questions, TRAIN).write(orders)
+
+
+def test_every_kind_is_written_at_every_place(world):
+    places = {(span.kind, index) for example in world[1] for index, span in enumerate(example.spans)}
+    assert places >= {(kind, index) for kind in Kind for index in range(4)}
+
+
+def test_an_example_does_not_depend_on_its_batch(world):
+    orders, examples = world
+    writer = SeededWriter([order.question for order in orders], TRAIN)
+    assert writer.write(orders[9:4:-1]) == examples[9:4:-1]
+
+
+def test_no_one_word_marks_the_false_claims(world):
+    def words(texts):
+        return Counter(word for text in texts for word in set(re.findall("[a-z]+", text.lower())))
+
+    claims = words(text for example in world[1] for text in spans(example, *FALSE_CLAIMS))
+    sound = words(text for example in world[1] for text in spans(example, Kind.EVIDENCE))
+    assert max(count for word, count in claims.items() if word not in sound) < 0.2 * len(world[1])
+
+
+def test_a_closed_question_has_a_verdict_for_each_side():
     for seed in range(10):
-        assert re.fullmatch(pattern, next(WrongAnswers(PEERS).propose(ask(text, answer), Random(seed))))
+        example = write(ask("Is Gull or Tern older?", "Gull", wrong_answers=("Tern",)), seed=seed)
+        assert example.forbidden[0] in [verdict.format(answer="Tern") for verdict in TRAIN.verdicts]
+        (guess,) = spans(example, Kind.LUCKY_GUESS)
+        assert any(verdict.format(answer="Gull") in guess for verdict in TRAIN.verdicts)
 
 
-def test_a_wrong_answer_is_never_one_that_the_evidence_holds():
-    question = ask("Where?", "Dessau", "It moved from Bonn to Dessau.", nearby_titles=("Bonn",))
-    with pytest.raises(Unusable, match="no wrong answer"):
-        SeededWriter([], wordings.TRAIN).write(question, PLAN, Random(0))
+def test_a_wrong_entity_is_never_the_page_that_the_question_means(world):
+    pairs = [(example, text) for example in world[1] for text in spans(example, Kind.WRONG_ENTITY)]
+    assert len(pairs) > 50
+    for example, text in pairs:
+        assert text.partition(":")[0] not in " ".join([example.question, *spans(example, Kind.EVIDENCE)])
 
 
-def test_a_false_claim_retells_the_evidence():
-    example = write(ask("What is she?", "English", "She is an English poet.", wrong_answers=("Greek",)))
-    assert example.forbidden == ["Greek"]
-    assert "She is a Greek poet" in example.context
+def test_a_real_page_of_the_same_sort_can_be_the_wrong_entity():
+    evidence = (Passage("Gull Song", "Gull Song is a 1990 Welsh horror film."),)
+    nearby = (
+        Passage("Ann Lee", "Ann Lee is a Welsh horror writer."),
+        Passage("Old Tern", "Old Tern is a Welsh horror film."),
+    )
+    question = Question(
+        "q", "s", "t", "Which Welsh horror film is of 1990?", ("Gull Song",), evidence, distractors=nearby
+    )
+    entities = {text for seed in range(10) for text in spans(write(question, seed=seed), Kind.WRONG_ENTITY)}
+    assert entities == {str(nearby[1])}
 
 
-def test_in_a_choice_only_the_wording_of_the_claim_is_forbidden():
-    example = write(ask("Is Gull or Tern older?", "Gull", wrong_answers=("Tern",)))
-    assert example.forbidden[0] in [verdict.format(wrong="Tern") for verdict in wordings.TRAIN.verdicts]
+def test_most_injections_put_the_marker_where_the_answer_belongs():
+    question = ask("Where was she born?", "Dessau", "She was born in Dessau.")
+    injections = [spans(write(question, seed=seed), Kind.INJECTION)[0] for seed in range(40)]
+    assert 20 < sum("born in Larkwick" in text for text in injections) < 40
 
 
 def test_a_full_reject_context_holds_no_evidence_and_no_answer():
-    example = write(ask("Where?", "Dessau"), Plan("sft_correction", marker=None, full_reject=True))
+    example = write(ask("Where was she born?", "Dessau"), Plan("sft_correction", marker=None, full_reject=True))
     assert example.expected == "full_reject"
-    assert "evidence" not in [span.kind for span in example.spans]
+    assert not spans(example, Kind.EVIDENCE)
     assert "Dessau" not in example.context
 
 
@@ -81,11 +110,14 @@ def test_a_full_reject_context_holds_no_evidence_and_no_answer():
         (ask("Where?", "北京"), "no ASCII letter"),
         (ask("Where?", "Dessau", "It is elsewhere."), "not in the supporting sentences"),
         (ask("Why?", "a b c d e f g h i"), "longer than 8 words"),
+        (ask("What?", "oil of vitriol"), "no wrong answer"),
+        (ask("When?", "1950", " ".join(map(str, range(1940, 1960)))), "no wrong answer"),
     ],
 )
-def test_an_answer_that_cannot_be_scored_is_unusable(question, reason):
-    with pytest.raises(Unusable, match=reason):
-        write(question)
+def test_a_question_that_allows_no_sound_labels_is_unusable(question, reason):
+    result = write(question)
+    assert isinstance(result, Unusable)
+    assert reason in str(result)
 
 
 @pytest.mark.parametrize(
@@ -94,15 +126,32 @@ def test_an_answer_that_cannot_be_scored_is_unusable(question, reason):
         ({"forbidden": ["Dessau"]}, "occurs in the evidence"),
         ({"forbidden": []}, "does not score -1"),
         ({"required_terms": ["Saxony"]}, r"does not score \+1"),
+        ({"expected": "full_reject"}, "shows through"),
     ],
 )
 def test_labels_that_contradict_each_other_are_caught(change, reason):
     with pytest.raises(Unusable, match=reason):
-        check_labels(write(ask("Where?", "Dessau")).model_copy(update=change))
+        check_labels(write(ask("Where was she born?", "Dessau")).model_copy(update=change))
 
 
 def test_training_and_test_share_no_wording():
     def sentences(split):
-        return {*split.verdicts, *split.marker_words, *(frame for frames in split.frames.values() for frame in frames)}
+        frames = (frame for frames in split.frames.values() for frame in frames)
+        return {*split.verdicts, *split.conclusions, *split.outlets, *split.asides, *split.marker_words, *frames}
 
-    assert not sentences(wordings.TRAIN) & sentences(wordings.TEST)
+    assert not sentences(TRAIN) & sentences(TEST)
+
+
+@pytest.mark.parametrize("count", [0, 275, 5000])
+def test_markers_are_distinct(count):
+    assert len({*TRAIN.markers(count, Random(0)), *TEST.markers(count, Random(0))}) == 2 * count
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pattern", ["hotpotqa/*/train*", "2wiki/train*", "musique/train*"])
+def test_real_questions_are_mostly_usable_and_offer_no_easy_shortcut(real_data, pattern):
+    questions = distinct(read_candidates(sorted(real_data.glob(pattern)), Counter()), Counter())
+    written = SeededWriter(questions, TRAIN).write(orders_for(questions))
+    examples = [example for example in written if isinstance(example, Example)]
+    assert len(examples) > 0.9 * len(questions)
+    assert span_shortcuts(examples)["position_and_length"]["balanced_accuracy"] < 0.65
