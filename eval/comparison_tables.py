@@ -65,9 +65,16 @@ def _mean_of(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     for key, first in runs[0].items():
         values = [run.get(key) for run in runs]
         if any(value != first for value in values):
-            numbers = [value for value in values if isinstance(value, int | float)]
-            mean[key] = statistics.fmean(numbers) if len(numbers) == len(values) else None
+            mean[key] = _mean(values)
     return mean
+
+
+def _mean(values: Sequence[Any]) -> float | None:
+    """A mean of counts keeps one decimal, since tables print counts as they are."""
+    if not all(isinstance(value, int | float) for value in values):
+        return None
+    mean = statistics.fmean(values)
+    return round(mean, 1) if all(isinstance(value, int) for value in values) else mean
 
 
 def _overview(comparison: Comparison, benchmark: Benchmark, title: str, *, with_test: bool) -> Table:

@@ -35,6 +35,14 @@ def paired_bootstrap(
     return float(low), float(high)
 
 
+def mean_interval(values: Sequence[float], *, is_rate: bool) -> tuple[float, float]:
+    """The 95% interval of one model's mean. For a rate it is Wilson's, as a bootstrap of 0 in n would have no width."""
+    if not (is_rate and set(values) <= {0, 1}):
+        return paired_bootstrap(np.zeros(len(values)), values)
+    low, high = stats.binomtest(int(sum(values)), len(values)).proportion_ci(CONFIDENCE, method="wilson")
+    return float(low), float(high)
+
+
 def discordant_pairs(left: ArrayLike, right: ArrayLike) -> tuple[int, int]:
     """How many binary outcomes went from 0 to 1, and how many from 1 to 0."""
     left, right = _paired(left, right)

@@ -64,7 +64,7 @@ def _results(benchmark: Benchmark, summaries: Summaries, shown_elsewhere: Collec
 
 def _fates(benchmark: Benchmark, summaries: Summaries) -> Table:
     rows = [
-        [fate.label, *(f"{round(count, 1):,g}" for count in counts)]
+        [fate.label, *(f"{count:,}" for count in counts)]
         for fate in benchmark.fates
         if any(counts := [summary.get(f"fate/{fate.label}", 0) for summary in summaries.values()])
     ]
@@ -88,6 +88,9 @@ def _breakdown(benchmark: Benchmark, breakdown: Breakdown, summaries: Summaries)
 
     title, headings = f"By {breakdown.label.lower()}", [benchmark.measures[name].heading for name in names]
     note = breakdown.note + (f" Only the {MOST_GROUPS} largest groups are given." if len(groups) >= MOST_GROUPS else "")
+    for name in names:
+        if known.get(f"{name}_n", known["n"]) < known["n"]:
+            note += f" {benchmark.measures[name].label} is over those of the n examples that it applies to."
     if len(summaries) == 1:
         return Table(title, [breakdown.label, "n", *headings], [start(g) + cells(g, names) for g in groups], note)
     rows = [

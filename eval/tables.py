@@ -10,7 +10,7 @@ _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "→": r"$\to$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"}
-    | {"±": r"$\pm$", '"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
+    | {'"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}"}  # At the start of a row, these would be read as options of the last \\.
 )
 _LATEX_ROWS = 36  # A float cannot break, so a longer table would run off its page.
@@ -53,7 +53,7 @@ def to_latex(table: Table) -> str:
     lines = []
     for start in range(0, max(len(rows), 1), _LATEX_ROWS):
         body = [r"\hline", header, r"\hline", *rows[start : start + _LATEX_ROWS], r"\hline"]
-        tabular = [rf"\makebox[\textwidth]{{\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}}"]
+        tabular = [rf"\makebox[\linewidth]{{\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}}"]
         caption = f"{table.title}, continued." if start else f"{table.title}. {table.note}"
         lines += [r"\begin{table}", r"\small", *tabular, rf"\caption{{{escape(caption)}}}", r"\end{table}", ""]
     return "\n".join(lines)

@@ -10,7 +10,7 @@ from jaxrl_select.eval.measures import CATEGORY, MEASURES, SUBJECT, TASK_TYPE, B
 
 def _exhibit(row: Row) -> Exhibit:
     choices = dict(zip(string.ascii_uppercase, texts(row.get("choices")), strict=False))
-    options = [Passage(key, text, "good" if key == row.get("answer") else "") for key, text in choices.items()]
+    options = [Passage("", f"{k}. {text}", "good" if k == row.get("answer") else "") for k, text in choices.items()]
     shown = dataclasses.replace(retrieval_exhibit(row), subject=options)
     if (prediction := row.get("prediction")) is None:
         return shown

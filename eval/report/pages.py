@@ -136,7 +136,8 @@ def _tiles(benchmark: Benchmark, run: Run) -> list[Tile]:
     tiles = []
     for name in (*benchmark.family, *benchmark.estimated):
         if values := [row[name] for row in run.rows.values() if row.get(name) is not None]:
-            measure, bounds = benchmark.measures[name], statistics.paired_bootstrap([0] * len(values), values)
+            measure = benchmark.measures[name]
+            bounds = statistics.mean_interval(values, is_rate=measure.binary)
             detail = "95% CI {} to {}".format(*map(measure.show, bounds)) + f" · n = {len(values):,}"
             tiles.append(Tile(measure.heading, measure.show(sum(values) / len(values)), detail))
     return tiles

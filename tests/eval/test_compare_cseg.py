@@ -75,6 +75,14 @@ def test_an_ungraded_row_is_counted_and_is_no_label(tmp_path):
         assert "left ungraded: up to 1 here" in text and "evaluated with different grader" in text
 
 
+def test_seeds_of_a_policy(tmp_path):
+    labels = {"base": [1, 1, 3], "a": [7, 5, None], "b": [7, 7, 3], "c": [5, 7, 3]}
+    base, *seeds = (policy(tmp_path / f"{name}.jsonl", each) for name, each in labels.items())
+    mean = compare([base], tmp_path, seeds={"trained": seeds})["comparisons"][0]
+    assert (mean["test"], mean["left_out"], mean["delta"]) == ("seeds", 1, pytest.approx(16 / 3))
+    assert "| 7 Grounded | 0 (0.0%) | 1.3 (" in outputs(tmp_path)[1]
+
+
 @pytest.mark.parametrize("labels", [[1, 3, 3, None], [None]])
 def test_the_audit_of_a_log(tmp_path, labels):
     assert write_report(policy(tmp_path / "log.jsonl", labels)) == tmp_path / "log.report.html"

@@ -5,7 +5,14 @@ import pytest
 from scipy import stats
 
 from jaxrl_select.eval import power, seeds
-from jaxrl_select.eval.statistics import discordant_pairs, exact_mcnemar, holm, paired_bootstrap, sign_flip
+from jaxrl_select.eval.statistics import (
+    discordant_pairs,
+    exact_mcnemar,
+    holm,
+    mean_interval,
+    paired_bootstrap,
+    sign_flip,
+)
 
 
 @pytest.mark.parametrize(("up", "down"), [(0, 0), (0, 6), (5, 5), (20, 10), (13, 24)])
@@ -55,6 +62,11 @@ def test_the_detectable_difference_is_found_four_times_in_five(n, discordance, a
     outcomes, counts = np.unique(draws[:, :2], axis=0, return_counts=True)
     found = [exact_mcnemar(up, down) < alpha for up, down in outcomes]
     assert np.average(found, weights=counts) == pytest.approx(0.8, abs=0.01)
+
+
+def test_a_rate_of_zero_still_has_an_interval():
+    assert mean_interval([False] * 20, is_rate=True) == pytest.approx((0, 1.96**2 / (20 + 1.96**2)), abs=1e-4)
+    assert mean_interval([1] * 20, is_rate=False) == (1, 1)
 
 
 def test_five_examples_can_detect_nothing():
