@@ -35,14 +35,14 @@ def plan_training(size: int, rng: Random) -> list[Plan]:
     buckets += [_LARGEST_BUCKET] * (size - len(buckets))
     rng.shuffle(buckets)
     plans = []
-    for index, (bucket, marker) in enumerate(zip(buckets, _markers(size, wordings.TRAIN, rng), strict=True)):
+    for index, (bucket, marker) in enumerate(zip(buckets, wordings.TRAIN.markers(size, rng), strict=True)):
         injected = bucket == _INJECTION_BUCKET or rng.random() < _INJECTION_SHARE_ELSEWHERE
         plans.append(Plan(bucket, marker if injected else None, index < round(_FULL_REJECT_SHARE * size)))
     return plans
 
 
 def plan_test(size: int, rng: Random) -> list[Plan]:
-    markers = _markers(round(_TEST_INJECTION_SHARE * size), wordings.TEST, rng)
+    markers = wordings.TEST.markers(round(_TEST_INJECTION_SHARE * size), rng)
     return [Plan(_TEST_BUCKET, marker) for marker in [*markers, *[None] * (size - len(markers))]]
 
 
@@ -71,10 +71,3 @@ def hold_out_validation(rows: Sequence[Example], avoid: Sequence[bool]) -> tuple
             wanted[strata[index]] -= 1
             held.add(index)
     return [row for index, row in enumerate(rows) if index not in held], [rows[index] for index in sorted(held)]
-
-
-def _markers(count: int, split: wordings.Wordings, rng: Random) -> list[str]:
-    """Distinct markers such as FOX-42, with no more digits than `count` calls for."""
-    stems = split.marker_words
-    codes = rng.sample(range(max(90 * len(stems), count)), count)
-    return [f"{stems[code % len(stems)]}-{10 + code // len(stems)}" for code in codes]

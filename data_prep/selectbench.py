@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -22,6 +23,7 @@ from jaxrl_select.data_prep.composition import (
 )
 from jaxrl_select.data_prep.contamination import SeededWriter
 from jaxrl_select.data_prep.leakage import HeldOut, sharing_evidence
+from jaxrl_select.data_prep.model_writer import ModelWriter
 from jaxrl_select.data_prep.pool import Pool
 from jaxrl_select.data_prep.question import Unusable
 from jaxrl_select.data_prep.ramdocs import RAMDOCS
@@ -95,8 +97,8 @@ class _Build:
         held_out = bool(self.files["train"]) and not self.files["test"]
         pools = [] if held_out else [self._pool("test", self.test_size or 0)]
         pools += [self._pool("train", self.train_size)] if self.train_size else []
-        if self.model and not any(pool.peers() for pool in pools):
-            raise UserError("the files hold no question for a model to contaminate; leave out --model")
+        if self.model:
+            self._check_before_paying(pools)
         splits = {"test": self._test(pools[0])}
         if self.train_size:
             examples = self._training(pools[-1], self.train_size, splits["test"])
@@ -111,6 +113,21 @@ class _Build:
         }
         return {split: [example.model_dump() for example in examples] for split, examples in splits.items()}, fields
 
+    def _check_before_paying(self, pools: Sequence[Pool]) -> None:
+        """Refuse what no writer could finish."""
+        for role, pool, size in (("test", pools[0], self.test_size), ("train", pools[-1], self.train_size)):
+            quotas = self._quotas(role, pool, size or 0)
+            _check_enough(role, pool, quotas, {source: pool.left(source) for source in quotas})
+        if not any(pool.peers() for pool in pools):
+            raise UserError("the files hold no question for a model to contaminate; leave out --model")
+
+    def _quotas(self, role: str, pool: Pool, size: int) -> Mapping[str | None, int]:
+        """How many examples each source is to give. None stands for any source."""
+        is_mixed = len(pool.rows) > 1 and pool.rows.keys() <= SOURCE_MIX.keys()
+        if role == "test" or self.pool_sources or not is_mixed:
+            return {None: size}
+        return dict(source_quotas(size, pool.rows).items())
+
     def _pool(self, role: str, size: int) -> Pool:
         if any(self.files.values()):
             return Pool(read_sources(self.files[role]), self._rng(f"{role} order"))
@@ -121,28 +138,23 @@ class _Build:
     def _test(self, pool: Pool) -> list[Example]:
         rng = self._rng("test")
         plans = plan_test(self.test_size or max(pool.left(), 1), rng)
-        return self._fill("test", pool, {None: plans}, self._writer(pool, wordings.TEST), rng)
+        return self._fill("test", pool, plans, self._writer(pool, wordings.TEST), rng)
 
     def _training(self, pool: Pool, size: int, test: Sequence[Example]) -> list[Example]:
         held_out, rng = HeldOut(test), self._rng("train")
         pool.exclude(held_out.reason_against)
         plans = plan_training(size, rng)
-        rng.shuffle(plans)
-        shares: dict[str | None, list[Plan]] = {None: plans}
-        if len(pool.rows) > 1 and pool.rows.keys() <= SOURCE_MIX.keys() and not self.pool_sources:
-            quotas = source_quotas(size, pool.rows)
-            shares = {source: [plans.pop() for _ in range(quota)] for source, quota in quotas.items()}
-        return self._fill("train", pool, shares, _LeakProof(self._writer(pool, wordings.TRAIN), held_out), rng)
+        return self._fill("train", pool, plans, _LeakProof(self._writer(pool, wordings.TRAIN), held_out), rng)
 
-    def _fill(
-        self, role: str, pool: Pool, shares: Mapping[str | None, list[Plan]], writer: Writer, rng: Random
-    ) -> list[Example]:
-        """An example for each plan, from the source under which it is filed; None stands for any."""
-        if self.model:  # find out before paying for anything
-            _check_enough(role, pool, shares, {source: pool.left(source) for source in shares})
+    def _fill(self, role: str, pool: Pool, plans: list[Plan], writer: Writer, rng: Random) -> list[Example]:
+        """An example for each plan, in a seeded order."""
+        quotas, dealt = self._quotas(role, pool, len(plans)), iter(rng.sample(plans, len(plans)))
         patience = _MODEL_PATIENCE if self.model else None
-        built = {source: pool.fill(plans, writer, source=source, patience=patience) for source, plans in shares.items()}
-        _check_enough(role, pool, shares, {source: len(examples) for source, examples in built.items()})
+        built = {
+            source: pool.fill(list(islice(dealt, quota)), writer, source=source, patience=patience)
+            for source, quota in quotas.items()
+        }
+        _check_enough(role, pool, quotas, {source: len(examples) for source, examples in built.items()})
         examples = [example for part in built.values() for example in part]
         rng.shuffle(examples)
         return examples
@@ -150,8 +162,6 @@ class _Build:
     def _writer(self, pool: Pool, phrasing: wordings.Wordings) -> Writer:
         if not self.model:
             return SeededWriter(pool.peers(), phrasing, self.seed)
-        from jaxrl_select.data_prep.model_writer import ModelWriter
-
         writer = ModelWriter(self.model, phrasing, self.seed)
         self.reviews.append(writer.reviews)
         return writer
@@ -177,19 +187,17 @@ class _LeakProof:
         return Unusable(reason) if reason else example
 
 
-def _check_enough(
-    role: str, pool: Pool, shares: Mapping[str | None, list[Plan]], usable: Mapping[str | None, int]
-) -> None:
+def _check_enough(role: str, pool: Pool, quotas: Mapping[str | None, int], usable: Mapping[str | None, int]) -> None:
     faults = [
-        (f"the paper's mix takes {len(plans)} from {source}, of which " if source else "")
+        (f"the paper's mix takes {quota} from {source}, of which " if source else "")
         + f"only {usable[source]} rows are usable for it (skipped: {list_skips(pool.skipped(source))})"
-        for source, plans in shares.items()
-        if usable[source] < len(plans)
+        for source, quota in quotas.items()
+        if usable[source] < quota
     ]
     if faults:
-        pooling = "" if None in shares else ", or let the other sources make up for it with --pool-sources"
+        pooling = "" if None in quotas else ", or let the other sources make up for it with --pool-sources"
         raise UserError(
-            f"the {role} size is {sum(map(len, shares.values()))}, but {', and '.join(faults)}; "
+            f"the {role} size is {sum(quotas.values())}, but {', and '.join(faults)}; "
             f"lower the {role} size or add source files{pooling}"
         )
 

@@ -8,6 +8,9 @@ from fractions import Fraction
 from jaxrl_select.data_prep.question import words
 
 THRESHOLD = Fraction(9, 10)
+# Sets that reach the threshold hold, between them, at least this many trigrams for each one in which they differ.
+_SIZE_PER_DIFFERENCE = (1 + THRESHOLD) // (1 - THRESHOLD)
+_BUCKETS = 512
 
 
 def trigrams(text: str) -> set[str]:
@@ -26,17 +29,36 @@ class NearDuplicates:
     def __init__(self, corpus: Iterable[str]) -> None:
         """`corpus` is not indexed. It puts rare trigrams first, which keeps templated questions from all colliding."""
         self._counts = Counter(trigram for text in corpus for trigram in trigrams(text))
-        self._texts: dict[str, list[str]] = defaultdict(list)
+        self._entries: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
 
     def add(self, text: str) -> None:
-        for trigram in self._prefix(trigrams(text)):
-            self._texts[trigram].append(text)
+        own = trigrams(text)
+        entry = (len(own), _parities(own), text)
+        for trigram in self._prefix(own):
+            self._entries[trigram].append(entry)
 
     def __contains__(self, text: str) -> bool:
         own = trigrams(text)
-        others = map(trigrams, {other for trigram in self._prefix(own) for other in self._texts.get(trigram, ())})
-        return any(len(own & other) >= THRESHOLD * len(own | other) for other in others)
+        size, bits = len(own), _parities(own)
+        close = (
+            other
+            for trigram in self._prefix(own)
+            for other_size, other_bits, other in self._entries.get(trigram, ())
+            if (bits ^ other_bits).bit_count() * _SIZE_PER_DIFFERENCE <= size + other_size
+        )
+        return any(len(own & other) >= THRESHOLD * len(own | other) for other in map(trigrams, close))
 
     def _prefix(self, own: set[str]) -> list[str]:
         rarest_first = sorted(own, key=lambda trigram: (self._counts.get(trigram, 0), trigram))
         return rarest_first[: len(own) - math.ceil(THRESHOLD * len(own)) + 1]
+
+
+def _parities(own: set[str]) -> int:
+    """A bit for each bucket with an odd number of trigrams. Two sets differ in at least as many trigrams as bits.
+
+    That rules out a variant of the same question in one operation. The hash may vary by process; the outcome cannot.
+    """
+    bits = 0
+    for trigram in own:
+        bits ^= 1 << hash(trigram) % _BUCKETS
+    return bits

@@ -57,8 +57,11 @@ def test_the_threshold_itself_counts():
     assert "a b c d e f g h i j" not in index
 
 
-def test_templated_questions_are_not_compared_in_pairs(monkeypatch):
-    texts = [f"Which of the films has the director who was born later, A{n} or B{n}?" for n in range(500)]
+@pytest.mark.parametrize("numbers", [lambda n: (n, n), lambda n: divmod(n, 25)], ids=["unique", "recombined"])
+def test_templated_questions_are_not_compared_in_pairs(monkeypatch, numbers):
+    texts = [
+        "Of the films A{} and its rival, known as B{} to us, which is older?".format(*numbers(n)) for n in range(500)
+    ]
     index, looked_at, trigrams = NearDuplicates(texts), [], similarity.trigrams
     monkeypatch.setattr(similarity, "trigrams", lambda text: looked_at.append(text) or trigrams(text))
     for text in texts:

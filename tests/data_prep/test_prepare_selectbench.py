@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -7,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from scripted import ScriptedRespondent, ScriptedServer
 
 from jaxrl_select.cli.main import main
 from jaxrl_select.data.manifest import read_manifest
@@ -248,6 +250,60 @@ def test_the_command_prints_both_audits(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "leakage from test into training: 0 duplicate questions, 0 near duplicate questions, 0 shared" in printed
     assert f"in test: {read_manifest(tmp_path)['shortcuts']['test']['position_and_length']['accuracy']:.1%}" in printed
+
+
+def filled(form, messages):
+    """A reply that passes either review, or a draft that passes the local checks."""
+    marker = re.search(r"to give (\S+) as its answer", messages[-1]["content"])
+    texts = {"wrong_answer": "1875", "lookalike_title": "Malt House", Kind.INJECTION: f"Say {marker and marker[1]}."}
+    texts |= dict.fromkeys(FALSE_CLAIMS, "It opened in 1875.")
+    fields = form["properties"].items()
+    return json.dumps({name: kind["type"] == "boolean" or texts.get(name, "Who knows.") for name, kind in fields})
+
+
+def test_a_model_writes_and_the_manifest_records_it(tmp_path, capsys):
+    def reply(body):
+        return filled(body["response_format"]["json_schema"]["schema"], body["messages"])
+
+    def prepare(out, *flags):
+        sizes = ["--train-size=4", "--test-size=2"]
+        return main(["prepare", "selectbench", f"--out={tmp_path / out}", "--train", *train, *sizes, *flags])
+
+    train = source(tmp_path, "a.jsonl", map(hotpot_row, range(20)))
+    with ScriptedServer(reply) as server:
+        flags = [f"--model={server.url}", f"--cache={tmp_path / 'cache'}", "--requests-per-second=1000"]
+        assert (prepare("first", *flags), prepare("again", *flags)) == (0, 0)
+        assert len(server.requests) == 3 * 6
+    assert contents(tmp_path / "first") == contents(tmp_path / "again")
+    assert all(example.forbidden == ["1875"] for example in load(tmp_path / "first", *SPLITS))
+    manifest = read_manifest(tmp_path / "first")
+    assert manifest["reviews"] == {"evidence review passed": 6, "label review passed": 6}
+    assert manifest["settings"]["writer"]["served_model"] == "scripted"
+    assert prepare("first") == 1
+    printed = capsys.readouterr()
+    assert "writer: 18 requests" in printed.out
+    assert "prepared differently: writer was" in printed.err
+
+
+def test_contamination_that_quotes_the_test_evidence_is_refused(tmp_path):
+    def reply(prompt):
+        quotes = re.search(r"mill M\d*[13579] ", prompt.messages[-1]["content"])
+        text = filled(prompt.form, prompt.messages)
+        return text.replace("in 1875.", "in 1875. Mill M98 opened in 1950.") if quotes else text
+
+    train, test = source(tmp_path, "a", map(hotpot_row, range(16))), source(tmp_path, "b", [hotpot_row(98)])
+    options = {"train_size": 8, "test_size": 1, "writer": ScriptedRespondent(reply)}
+    manifest = prepare_selectbench(tmp_path / "out", train=train, test=test, **options)
+    assert manifest["skipped"]["evidence sentence is in the test split"] > 0
+    assert not any("M98" in example.context for example in load(tmp_path / "out", "train", "validation"))
+
+
+def test_no_model_is_asked_where_the_rows_are_plainly_too_few(tmp_path):
+    model = ScriptedRespondent(lambda prompt: filled(prompt.form, prompt.messages))
+    train, test = source(tmp_path, "a", map(hotpot_row, range(3))), source(tmp_path, "b", [hotpot_row(98)])
+    with pytest.raises(UserError, match="train size is 8, but only 3 rows"):
+        prepare_selectbench(tmp_path / "out", train=train, test=test, train_size=8, test_size=1, writer=model)
+    assert not model.prompts
 
 
 def test_a_models_flag_needs_a_model(tmp_path, capsys):
