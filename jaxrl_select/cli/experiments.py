@@ -9,15 +9,20 @@ from pathlib import Path
 
 from jaxrl_select.cli.flags import Command, at_least, local_model_flags
 from jaxrl_select.cli.process import start_jax
+from jaxrl_select.errors import UserError
 
 
 def run(args: Namespace) -> None:
     """Run every stage of an experiment. Run it again to resume."""
+    from jaxrl_select.eval.terminal import print_comparison, print_tables
+    from jaxrl_select.experiment import pilot
     from jaxrl_select.experiment.loading import load_config
 
     experiment = load_config(args.config, args.overrides)
     start_jax()
-    from jaxrl_select.eval.terminal import print_comparison
+    if isinstance(experiment, pilot.Pilot):
+        print_tables([pilot.run(experiment, args.workdir)])
+        return
     from jaxrl_select.experiment import stages
 
     print_comparison(stages.run(experiment, args.workdir))
@@ -27,8 +32,10 @@ def run(args: Namespace) -> None:
 def train(args: Namespace) -> None:
     """Train and export, without evaluating. Run it again to resume."""
     from jaxrl_select.experiment.loading import load_config
+    from jaxrl_select.experiment.settings import Experiment
 
-    experiment = load_config(args.config, args.overrides)
+    if not isinstance(experiment := load_config(args.config, args.overrides), Experiment):
+        raise UserError(f"{args.config} is a pilot study, which trains nothing; use `run`")
     start_jax()
     from jaxrl_select.experiment import stages
 

@@ -18,6 +18,7 @@ from ml_collections import ConfigDict
 from jaxrl_select import configs
 from jaxrl_select.data.records import located
 from jaxrl_select.errors import UserError
+from jaxrl_select.experiment.pilot import Pilot
 from jaxrl_select.experiment.settings import Experiment, TaskSettings, flatten
 from jaxrl_select.tasks.protocol import Task
 from jaxrl_select.tasks.selectbench import SelectBench
@@ -25,7 +26,7 @@ from jaxrl_select.tasks.selectbench import SelectBench
 _TASK_MEMBERS = ("tools", "example", "opening", "respond", "reward", "demonstration")
 
 
-def load_config(name: str, overrides: Mapping[str, str] | None = None) -> Experiment:
+def load_config(name: str, overrides: Mapping[str, str] | None = None) -> Experiment | Pilot:
     """A shipped config or a file's, with `overrides` (dotted key to its value as typed on a command line)."""
     shipped = sorted(module.name for module in pkgutil.iter_modules(configs.__path__))
     if name in shipped:
@@ -39,7 +40,7 @@ def load_config(name: str, overrides: Mapping[str, str] | None = None) -> Experi
     for key, text in (overrides or {}).items():
         _override(config, key, text)
     with located(f"config {name}"):
-        return Experiment.model_validate(config.to_dict())
+        return (Pilot if config.get("kind") == "pilot" else Experiment).model_validate(config.to_dict())
 
 
 def load_task(settings: TaskSettings) -> Task:

@@ -53,6 +53,7 @@ def test_prepare_score_and_compare_need_no_model(tmp_path, read, capsys):
         ("run --config smoke --workdir w --config.mesh.tensor=3", "does not fit 8 device"),
         ("run --config smoke --workdir w --config.episode.max_prompt_tokens=9", "train.jsonl, line 1: its prompt has"),
         ("run --config smoke --workdir w --config.episode.max_reply_tokens=8100", "model's 8192 positions"),
+        ("train --config selectbench_pilot --workdir w", "use `run`"),
         ("compare a b --out c --config.seed=1", "unrecognized arguments"),
         ("export nowhere --out c", "not a work folder"),
         ("eval selectbench --model m --data none.jsonl --out c", "none.jsonl"),

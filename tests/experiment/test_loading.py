@@ -20,6 +20,13 @@ def test_the_paper_s_config_has_the_paper_s_values():
     assert (task.matcher, task.length_free, task.length_limit) == ("paper", 768, 1024)
 
 
+def test_the_judged_config_differs_from_the_rule_s_as_the_paper_says():
+    c, rule = load_config("selectbench_dapo_judge"), load_config("selectbench_dapo_rule")
+    assert (c.train.batch, c.judge.served_model, c.judge.max_tokens) == (8, "deepseek-v4-flash", 4096)
+    assert c.judge.extra_body == {"thinking": {"type": "disabled"}} and c.judge.hold == "json"
+    assert c.model_copy(update={"judge": rule.judge, "train": rule.train}) == rule
+
+
 def test_overrides_take_the_type_of_their_key():
     changes = {"train.learning_rate": "1", "data.train": "12", "engine.remat": "true", "episode.thinking": "False"}
     c = load_config("quickstart", {**changes, "task.matcher": "paper", "train.steps": "7"})

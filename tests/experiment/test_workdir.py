@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -90,3 +91,24 @@ def test_files_of_unknown_origin_are_left_alone(tmp_path, name):
 def test_two_jobs_cannot_share_a_folder(tmp_path):
     with Workdir(tmp_path).claimed(load_config("smoke")), pytest.raises(UserError, match="another process"):
         claim(tmp_path)
+
+
+def test_a_folder_of_the_first_release_is_taken_up_by_the_same_config(tmp_path):
+    shutil.copy(Path(__file__).with_name("config_0.1.json"), tmp_path / "config.json")
+    claim(tmp_path, inputs=None)
+    work = Workdir(tmp_path)
+    assert work.experiment() == load_config("smoke")
+    work.begin(work.experiment(), {**INPUTS, "judge": None}, tmp_path)
+
+
+def test_a_judge_may_move_but_not_change(tmp_path):
+    claim(tmp_path, {"judge.model": "http://127.0.0.1:1"}, {**INPUTS, "judge": "a"})
+    moved = {"judge.model": "http://127.0.0.1:2", "judge.concurrency": "4"}
+    claim(tmp_path, moved, {**INPUTS, "judge": "a"})
+    for changes, judge, message in (
+        (moved, "b", "another judge"),
+        ({}, None, "another judge"),
+        (moved | {"judge.hold": "json"}, "a", "judge.hold"),
+    ):
+        with pytest.raises(UserError, match=message):
+            claim(tmp_path, changes, {**INPUTS, "judge": judge})
