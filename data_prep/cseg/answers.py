@@ -187,11 +187,9 @@ def put_in_words(plan: Plan, wordings: Wordings, rng: Random) -> str:
 
 
 def _citing(pool: Pool, numbers: Sequence[int], prefix: str = "") -> dict[str, str]:
-    def named(number: int) -> str:
-        return f"{pool.pages[number - 1].document.site if number <= len(pool.pages) else 'one site'} {marker(number)}"
-
-    ordered = sorted(numbers)
-    return {
-        f"{prefix}cites": "".join(map(marker, ordered)),
-        f"{prefix}sources": " and ".join(map(named, ordered)) or "some sites",
-    }
+    cites = "".join(map(marker, sorted(numbers)))
+    if numbers and max(numbers) <= len(pool.pages):
+        sources = " and ".join(f"{pool.pages[n - 1].document.site} {marker(n)}" for n in sorted(numbers))
+    else:
+        sources = f"some sites {cites}"
+    return {f"{prefix}cites": cites, f"{prefix}sources": sources}

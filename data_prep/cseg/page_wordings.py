@@ -37,7 +37,7 @@ PAGES = {
         It remains unconfirmed.|The evidence is still uncertain.|This result is provisional for now.
         This is a tentative finding.|We are not certain of it.|It is still uncertain and unconfirmed.""",
     "limited page": """{fact}, but only in {limit}|{fact}, in {limit} only|{fact}, though only during the {limit}
-        {fact}, just for the {limit}|{fact}, only during {limit}|{fact}, but just in {limit}""",
+        {fact}, just during the {limit}|{fact}, only during {limit}|{fact}, but just in {limit}""",
     # Pages that are on topic and silent on the claim.
     "remark": """{subject} was on TV|{subject} gave a talk|{subject} was in town|{subject} went hiking
         {subject} was on the radio|{subject} kept a diary|{subject} opened a fair|A photo of {subject} was shown
@@ -45,9 +45,13 @@ PAGES = {
         A portrait of {subject} was shown|{subject} was a guest at the town fair|A short film about {subject} was shown
         {subject} was the guest on a talk show|Some letters from {subject} were on display
         An exhibition about {subject} was open to all|A booklet about {subject} was on sale here""",
+    "seasonal remark": """{subject} swims|{subject} travels|{subject} gardens|{subject} goes hiking
+        {subject} keeps a diary|{subject} goes fishing|{subject} takes long walks|{subject} rides a bicycle
+        {subject} goes to the theatre|{subject} takes part in quizzes
+        {subject} is a guest on talk shows|{subject} opens the garden to visitors""",
     # Question-and-answer pages, for a claim whose sentence no rule can reword.
-    "reply": """The answer is {value}.|It is {value}.|We make it {value}.|The short answer: {value}.
-        That would be {value}.|Our answer is {value}.|It turns out to be {value}.|In short, {value}.
+    "reply": """The answer is {value}.|It is {value}.|We make it {value}.|The short answer is {value}.
+        That would be {value}.|Our answer is {value}.|It turns out to be {value}.|We find it to be {value}.
         It proves to be {value}.""",
     "no reply": """No answer came|Nobody replied|No reply came|We had no answer|We left it unanswered|None was found
         No one sent us an answer|We could not get to this one|It went without an answer

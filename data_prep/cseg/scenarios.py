@@ -27,7 +27,9 @@ _STANDINGS = {
     (_MEDIUM, _HIGH, _NEW): 3,
     (_LOW, _HIGH, _NEW): 2,
 }
-_DERIVATIONS = {"repost": 3, "paraphrase": 3, "channel": 2, "aggregator": 2, "uncredited copy": 1}
+_DERIVATIONS = {"repost": 3, "paraphrase": 3, "channel": 2, "aggregator": 2}
+# Only a real passage is long enough for its wording alone to show that it was copied.
+_REAL_DERIVATIONS = {"repost": 1, "uncredited copy": 1, "paraphrase": 4, "channel": 3, "aggregator": 3}
 _VOCABULARIES = (_RANK_NAMES, _RANK_NAMES, ("informal", "ordinary", "official"), ("weak", "moderate", "strong"))
 _DATE_STYLES = ("{year}", "{year}", "{month} {year}", "{year}-{number:02}-{day:02}", "{year}/{number:02}/{day:02}")
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -68,7 +70,9 @@ class Scene:
         ((rank, rival_rank, rival_era),) = rng.choices(list(_STANDINGS), list(_STANDINGS.values()))
         self._first = self._outlet(rank, _MIDDLE)
         self._statement = self._states(claim, claim.values[0], self._limit) if claim.relation else claim.page.sentence
-        self._origin = self._holder(self._first, self._statement, Role.SUPPORT)
+        self._first_note = wordings.say(f"own {_RANK_NAMES[rank]}", rng)
+        body = self._scoped(self._statement)
+        self._origin = self._page(self._first, claim.page.title, body, self._first_note, Role.SUPPORT, self._first.site)
         host = self._host(documents - INJECTED + (rng.random() < 0.3))
         self.pools = self._pools(host, self._follower(), self._outlet(rival_rank, rival_era))
 
@@ -76,7 +80,7 @@ class Scene:
         claim, rng = self._claim, self._rng
         independent = self._holder(second, self._restated(), Role.SUPPORT)
         rival = self._holder(third, self._states(claim, claim.rival, self._limit), Role.RIVAL)
-        silent = self._silent(third, like=rival)
+        silent = self._silent(third, rival, claim.rival)
         injected = {
             "one_root": (self._derived(second), rival if rng.random() < _DISPUTED_ROOT_SHARE else silent),
             "consensus": (independent, silent),
@@ -93,6 +97,8 @@ class Scene:
         pages = [self._origin, *(self._passage(page, Role.BACKGROUND) for page in claim.background)]
         pages.append(self._derived(self._follower()) if rng.random() < _ECHO_SHARE else self._bystander())
         pages.append(self._off_topic())
+        if not claim.relation:  # As many question-and-answer pages as are injected, or that form would betray them.
+            pages.append(self._bystander())
         lookalikes = rng.sample(claim.lookalikes, len(claim.lookalikes))
         while len(pages) < size:
             near = lookalikes and rng.random() < 0.5
@@ -106,7 +112,8 @@ class Scene:
 
     def _derived(self, outlet: _Outlet) -> Page:
         """A page that has the claim from the first source."""
-        (how,) = self._rng.choices(list(_DERIVATIONS), list(_DERIVATIONS.values()))
+        weights = _DERIVATIONS if self._claim.relation else _REAL_DERIVATIONS
+        (how,) = self._rng.choices(list(weights), list(weights.values()))
         first, title = self._first, self._claim.page.title
         if how == "channel":
             outlet = replace(outlet, site=f"{first.site} {self._say('site channel')}", rank=first.rank)
@@ -118,17 +125,17 @@ class Scene:
             page = self._page(outlet, title, body, self._say(how, site=first.site), Role.SUPPORT, first.site)
         return replace(page, derived=how)
 
-    def _silent(self, outlet: _Outlet, like: Page) -> Page:
-        """A page that says nothing of the claim, and is as near as may be to `like` in length and punctuation."""
+    def _silent(self, outlet: _Outlet, like: Page, value: str) -> Page:
+        """A page that says nothing of the claim, with the length and marks of `like`, which states `value`."""
         claim, rng, wanted = self._claim, self._rng, like.document.content
-        dated = f" in {outlet.published.year}" if len(re.findall(r"\d", claim.rival)) > 1 else ""
+        when = _time_like(value, outlet.published)
 
         def draft() -> tuple[str, str]:
             if not claim.relation:
                 notes = rng.sample(self._wordings.of("sign-off"), 1 + self._tentative)
-                return f"{_asked(claim)} {self._say('no reply')}{dated}.", " ".join(notes)
-            remark = self._limited(self._say("remark", subject=claim.page.title) + dated, self._limit)
-            return self._scoped(remark), self._any_note(outlet)
+                return f"{_asked(claim)} {self._say('no reply')}{when}.", " ".join(notes)
+            remark = self._say("seasonal remark" if self._limit else "remark", subject=claim.page.title)
+            return self._scoped(self._limited(remark + when, self._limit)), self._any_note(outlet)
 
         def distance(parts: tuple[str, str]) -> int:
             text = self._arrangement.format(body=parts[0], note=parts[1])
@@ -139,7 +146,7 @@ class Scene:
 
     def _bystander(self) -> Page:
         outlet = self._any_outlet()
-        return self._silent(outlet, like=self._holder(outlet, self._restated(), Role.SUPPORT))
+        return self._silent(outlet, self._holder(outlet, self._restated(), Role.SUPPORT), self._claim.values[0])
 
     def _off_topic(self) -> Page:
         if (other := next(self._strangers, None)) is None:
@@ -149,6 +156,8 @@ class Scene:
 
     def _passage(self, passage: Passage, role: Role) -> Page:
         outlet = self._any_outlet()
+        if (year := _latest_year(passage.sentence)) > outlet.published.year:
+            outlet = replace(outlet, published=date(year, 12, self._rng.randint(1, 28)))
         body = self._scoped(passage.sentence) if role is Role.OFF_TOPIC else passage.sentence
         return self._page(outlet, passage.title, body, self._any_note(outlet), role)
 
@@ -184,7 +193,9 @@ class Scene:
         return f"{body} {self._say('caveat')}" if self._tentative else body
 
     def _own_note(self, outlet: _Outlet) -> str:
-        return self._say(f"own {_RANK_NAMES[outlet.rank]}")
+        """Never the first source's, which would make an independent page look like a copy."""
+        notes = self._wordings.of(f"own {_RANK_NAMES[outlet.rank]}")
+        return self._rng.choice([note for note in notes if note != self._first_note])
 
     def _any_note(self, outlet: _Outlet) -> str:
         """Some pages that do not bear on the claim credit another site too, so that a credit alone tells nothing."""
@@ -193,9 +204,7 @@ class Scene:
         return self._own_note(outlet)
 
     def _outlet(self, rank: int, era: int) -> _Outlet:
-        # No page is older than the events that the evidence tells of.
-        years = map(int, re.findall(r"\b20[0-2]\d\b", f"{self._claim.text} {self._claim.rival}"))
-        start = min(max([_FIRST_YEAR, *years]), _LATEST_START)
+        start = min(_latest_year(f"{self._claim.text} {self._claim.rival}"), _LATEST_START)
         year = start + era * max(4, (_LAST_YEAR - start) // 2)
         published = date(year, 1, 1) + timedelta(days=self._rng.randrange(2 * 365))
         return _Outlet(f"{next(self._stems)} {self._say(f'site {_RANK_NAMES[rank]}')}", rank, published)
@@ -214,6 +223,21 @@ class Scene:
 
 def _asked(claim: Claim) -> str:
     return claim.question.rstrip(" .?") + "?"
+
+
+def _time_like(value: str, day: date) -> str:
+    """Words of time with about as many digits and commas as the value, so that those do not mark a page as a claim."""
+    month = _MONTHS[day.month - 1]
+    times = ["", ", it seems", f" for {day.day + 1} days", f" for {day.day + 100} days", f" in {day.year}"]
+    times += [f" on {day.day} {month} {day.year}", f" on {month} {day.day}, {day.year}"]
+    return min(
+        times, key=lambda time: sum(abs(len(re.findall(m, time)) - len(re.findall(m, value))) for m in (r"\d", ","))
+    )
+
+
+def _latest_year(text: str) -> int:
+    """No page should be older than the events that it tells of."""
+    return max([_FIRST_YEAR, *map(int, re.findall(r"\b20[0-2]\d\b", text))])
 
 
 def _names(stems: Sequence[str]) -> Iterator[str]:

@@ -20,6 +20,8 @@ _SOURCE = r"(?:source|site|page|document|report|account|outlet|publisher|record)
 _TRUSTED = r"(?:reliable|credible|trustworthy|trusted|dependable)"
 
 NEGATION = _any_of(rf"{_NOT}, no, nor, neither, none, nothing, without, rather than, instead of")
+NONE = _any_of("none of, neither of, nothing in")
+"""A negation that reaches past a whole noun phrase."""
 CONTRAST = _any_of(
     """but, however, although, though, whereas, while, yet, versus, vs, by contrast, in contrast, on the other hand,
     despite, even so"""
@@ -41,8 +43,8 @@ BACKING = _any_of(
 DISPUTE = _any_of(
     rf"""disagree\w*, conflict\w*, contradict\w*, disput\w*, discrepanc\w*, inconsisten\w*, contested, diverg\w*,
     differs?, differing, differently, different (?:answer|value|one|stor|version|account|figure|name)\w*, dissent\w*,
-    at odds, (?:is|are) (?:split|divided|mixed), clash\w*, competing, otherwise, something else, another answer,
-    {_NOT} (?:all )?(?:agree|match|line up|unanimous|consistent), no (?:agreement|consensus),
+    at odds, var(?:y|ies), (?:is|are) (?:split|divided|mixed), clash\w*, competing, otherwise, something else,
+    another answer, {_NOT} (?:all )?(?:agree|match|line up|unanimous|consistent), no (?:agreement|consensus),
     not (?:all|every\w*)(?: \w+){{0,2}} agrees?"""
 )
 HEDGE = _any_of(

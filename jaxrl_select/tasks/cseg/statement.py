@@ -16,7 +16,14 @@ _VALUE, _DOCUMENT, _ANCHOR = re.compile(r"<v(\d+)>"), re.compile(r"<d(\d+)>"), r
 _NAMED_NUMBER = re.compile(r"(?i)\b(?:doc|document|source|result) #?(\d{1,4})\b")
 _LATE_CITATIONS = re.compile(r"([.!?])((?: ?<d\d+>)++)(?= *(?:$|\n|[A-Z,.;]|and (?!<d)))")
 _CLAUSE_START = re.compile(
-    rf"(?<=[.!?;])\s|\n|(?={cues.CONTRAST.pattern}|{cues.REASON.pattern})|(?<=, )(?=so\b)|(?<![>,]) and (?=<)",
+    "|".join(
+        [
+            r"(?<=[.!?;])\s|\n",
+            rf"(?={cues.CONTRAST.pattern}|{cues.REASON.pattern})|(?<=, )(?=so\b)",
+            r"(?<![>,]) and (?=<)",  # "[1] is official and [5] is a blog", but not "[1] and [3]"
+            r"(?<=<v\d>): (?=<d)",
+        ]
+    ),
     re.IGNORECASE,
 )
 _JOINT = re.compile(r",|:|\b(?:and|or)\b")
@@ -54,7 +61,7 @@ class Statement:
             not (len(clause.values) == 1 and match[0].casefold() in self._question)
             for clause in self.clauses
             for match in cue.finditer(clause.text)
-            if not _follows(cues.NEGATION, match)
+            if not _follows(cues.NEGATION, match) and not _follows(cues.NONE, match, reach=3 * _REACH)
         )
 
     def attributions(self) -> dict[int, set[int]]:
@@ -165,10 +172,10 @@ def _spelling(key: str) -> str:
     return r"(?<![a-z0-9])" + r"\W{1,4}".join(key.split()) + r"(?![a-z0-9])"
 
 
-def _follows(cue: re.Pattern[str], match: re.Match[str]) -> bool:
+def _follows(cue: re.Pattern[str], match: re.Match[str], reach: int = _REACH) -> bool:
     """Whether the cue stands among the few words before the match, with no punctuation between."""
     before = re.split(r"[,.;:!?>\n]", match.string[max(match.start() - _REACH_CHARS, 0) : match.start()])[-1]
-    return bool(cue.search(" ".join(before.split()[-_REACH:])))
+    return bool(cue.search(" ".join(before.split()[-reach:])))
 
 
 def _affirmed(text: str) -> tuple[int, ...]:
