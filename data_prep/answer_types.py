@@ -45,7 +45,7 @@ _COMPOUNDS = {r"(?:television|tv|drama|comedy|animated|web) (?:\w+ )?series": "t
 _PARTICIPLE = re.compile(r"\w{2,}(?:ed|ly)|\w{4,}ing|written|made|built|set|held|best|most")
 _PHRASE_END = re.compile(
     r"\b(?:about|as|at|between|by|did|do|does|for|from|had|has|have|in|is|are|near|of|on|that|to|was|were|when|where"
-    r"|which|who|whose|with|starring|featuring|born|known)(?![\w-])|[?;]|(?<=[a-z]{2})\.|['’]s\b"
+    r"|which|who|whose|with(?:in)?|located|starring|featuring|born|known)(?![\w-])|[?;]|(?<=[a-z]{2})\.|['’]s\b"
 )
 _DEFINITION = re.compile(r"(.{1,90}?),? (?:is|was|are|were) (?:an?|the) (.*)")
 _LIFE_DATES = re.compile(r"[\w\"' ,.-]{0,40}?\( ?(?:[^()]*\bborn\b|[^()]*\w,? \d{4} ?[–-])")
@@ -76,7 +76,8 @@ def page_sort(page: Passage) -> Sort:
         heads += [word for word in _nouns(part) if not _PARTICIPLE.fullmatch(word)][-1:]
     sorts = [Sort(_KIND_OF[noun], noun) for noun in heads if noun in _KIND_OF]
     # "A stage, film and television actor" is no film.
-    return next((sort for sort in sorts if sort.kind == "person"), sorts[-1] if sorts else Sort())
+    unknown = Sort("person") if re.match(re.escape(page.title) + _LIFE_DATES.pattern, page.sentence) else Sort()
+    return next((sort for sort in sorts if sort.kind == "person"), sorts[-1] if sorts else unknown)
 
 
 def answer_sort(question: Question) -> Sort:

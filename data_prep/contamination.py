@@ -42,12 +42,13 @@ class SeededWriter:
         question, rng = order.question, order.rng(self._seed)
         check_answer(question)
         draft = _Draft(order, self._wordings, rng)
-        result: Example | Unusable = Unusable("no wrong answer of the right type")
+        fault = Unusable("no wrong answer of the right type")
         for wrong in self._wrong_answers.propose(question, rng):
             for _ in range(_DRAFTS if can_be_told_apart(question, wrong) else 0):
                 if isinstance(result := attempt(draft.example, wrong), Example):
                     return result
-        raise result
+                fault = result
+        raise fault
 
 
 @dataclass(frozen=True)

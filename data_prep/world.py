@@ -28,8 +28,13 @@ _INSTRUMENTS = "banjo cello clarinet drums flute guitar harp organ piano saxopho
 _JOBS = "chemist dancer dentist doctor farmer judge lawyer nurse painter pilot poet sailor singer teacher"
 
 # Clauses that say nothing to the point, so that evidence varies in length as contamination does.
-_ABOUT_WORKS = ("", "", ", and it is still well known", ", and it has been the subject of many newspaper articles")
-_ABOUT_PEOPLE = ("", "", ", and has two children", ", and is a keen walker who has travelled widely")
+_ABOUT_WORKS = """is admired, is well known, has its critics, was once celebrated, has been much discussed,
+    was an immediate success, is seldom mentioned nowadays, has often been in the news, was slow to find any admirers,
+    has been the subject of many newspaper articles"""
+_ABOUT_PEOPLE = """is retired, has two children, is rather shy, has travelled widely, is a keen walker,
+    has never given interviews, is fond of long conversations, has a large family, was always an early riser,
+    is remembered by neighbours as unusually generous"""
+_ASIDE_SHARE = 0.7
 
 _COMPARISON_SHARE = 0.2  # as in HotpotQA
 
@@ -187,5 +192,8 @@ def _comparison(id: str, trait: _Trait, names: _Names, rng: Random) -> Question:
     )
 
 
-def _with_aside(fact: str, asides: tuple[str, ...], rng: Random) -> str:
-    return f"{fact.removesuffix('.')}{rng.choice(asides)}."
+def _with_aside(fact: str, asides: str, rng: Random) -> str:
+    if rng.random() >= _ASIDE_SHARE:
+        return fact
+    subject = "it " if asides is _ABOUT_WORKS else ""
+    return f"{fact.removesuffix('.')}, and {subject}{rng.choice(asides.split(',')).strip()}."
