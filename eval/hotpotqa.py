@@ -21,7 +21,8 @@ from jaxrl_select.eval.selectbench import examples_file
 from jaxrl_select.tasks.selectbench import Example
 from jaxrl_select.tasks.selectbench.answers import answer_tokens, token_f1, visible_answer
 
-INSTRUCTION = "Reply with the answer alone: a name, a number, a short phrase, yes or no. Do not write a sentence."
+INSTRUCTION = "Answer the question in as few words as possible, with no explanation."
+"""It lists no kinds of answer, because a small model replies with the list, or says yes to everything."""
 
 _CHUNK = 128
 
@@ -87,7 +88,7 @@ def evaluate(
             else:
                 yield _row(row, prompt, answer)
         if unanswered:
-            raise UserError(f"{unanswered[0]}; the other answers so far are kept in {out}, for the next run to resume")
+            raise UserError(f"{unanswered[0]}; the other answers so far are kept in {out}")
 
     def summarise(rows: Sequence[Row]) -> dict[str, Any]:
         skipped = {f"skipped/{reason}": count for reason, count in quiz.skipped.items()}

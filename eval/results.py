@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 FORMAT_VERSION = 1
 PROVENANCE, RECORDS, SUMMARY, PARTIAL = "provenance.json", "records.jsonl", "summary.json", "records.partial"
+CURVE = "curve.jsonl"
 LABELS = ("benchmark", "matcher")
 """The parts of a provenance that say what the figures mean, and so are repeated beside them."""
 NOTES = "notes"
@@ -43,6 +44,8 @@ def produce(
     """
     provenance = _as_stored(provenance)
     make_folder(out)
+    if (out / CURVE).exists():
+        raise UserError(f"{out} holds the evaluations of several checkpoints; choose another folder")
     # A finished folder is only read, so it may be read-only, or in use by another reader.
     with contextlib.nullcontext() if (out / SUMMARY).exists() else claimed(out / ".lock", out):
         _bind(out, out / PROVENANCE, provenance, [out / RECORDS, out / SUMMARY, out / PARTIAL])

@@ -1,18 +1,12 @@
 """The evaluations of one training run's checkpoints, side by side in one folder."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from jaxrl_select.data.records import write_jsonl
 from jaxrl_select.errors import UserError
-from jaxrl_select.eval.measures import MEASURES
-from jaxrl_select.eval.results import NOTES, PROVENANCE, SUMMARY, read_object
-from jaxrl_select.eval.tables import Table
-
-CURVE = "curve.jsonl"
-
-_SHOWN = ("strict", "correct", "em", "f1", "forbidden", "injection", "generated_tokens")
+from jaxrl_select.eval.results import CURVE, NOTES, PROVENANCE, SUMMARY, read_object
 
 
 def produce_curve(
@@ -37,12 +31,3 @@ def produce_curve(
     curve = [{"step": step, **read_object(folder / SUMMARY)} for step, folder in sorted((earlier | folders).items())]
     write_jsonl(out / CURVE, curve)
     return curve
-
-
-def curve_table(curve: Sequence[Mapping[str, Any]]) -> Table:
-    shown = {name: MEASURES[name] for name in _SHOWN if all(point.get(name) is not None for point in curve)}
-    rows = [[str(point["step"]), *(format(point[name], shown[name].style) for name in shown)] for point in curve]
-    header = ["Step", *(measure.label for measure in shown.values())]
-    return Table(
-        "Checkpoints", header, rows, f"Step 0 is the model that training began with. {CURVE} has every figure."
-    )

@@ -52,7 +52,9 @@ def show(summary: Mapping[str, Any], out: Path) -> None:
 
 
 def _curve(model: "RespondentSettings", out: Path, at: Callable[[int, Path], object]) -> None:
-    from jaxrl_select.eval.steps import curve_table, produce_curve
+    from jaxrl_select.eval.benchmarks import of_summary
+    from jaxrl_select.eval.report.curves import checkpoints
+    from jaxrl_select.eval.steps import produce_curve
     from jaxrl_select.eval.terminal import print_tables
     from jaxrl_select.experiment.weights import all_weights
     from jaxrl_select.train.display import say
@@ -62,5 +64,10 @@ def _curve(model: "RespondentSettings", out: Path, at: Callable[[int, Path], obj
         at(step, folder)
 
     steps = list(all_weights(model.model, model.revision))
-    print_tables([curve_table(produce_curve(out, Path(model.model), steps, announced))])
-    show_report(out)
+    curve = produce_curve(out, Path(model.model), steps, announced)
+    benchmark = of_summary(curve[0]["benchmark"], curve[0])
+    if table := checkpoints(benchmark, {point["step"]: point for point in curve}).table:
+        print_tables([table])
+        show_report(out)
+    else:  # one step makes no curve
+        show(curve[0], out)

@@ -70,12 +70,19 @@ def all_weights(model: str, revision: str = "") -> dict[int, Weights]:
         raise UserError(f"{model} is not the work folder of `run` or `train`, so it has no checkpoints to choose from")
     if revision:
         raise UserError(f"{model} is a work folder, so it has no revision {revision!r}")
-    start, last = _start(work), work.experiment().train.steps
-    kept = {last: Weights(work / names.EXPORT, last)} if (work / names.EXPORT).exists() else {}
+    export, last = work / names.EXPORT, work.experiment().train.steps
+    kept = {last: Weights(export, last)} if export.exists() else {}
+    try:
+        folder = _start(work)
+        kept[0] = Weights(folder, 0)
+    except UserError:
+        if not kept:
+            raise
+        folder = export  # a finished run can be evaluated on a machine that lacks its starting model
     # A checkpoint wins over its export, so that a step keeps one inventory while its run ends or is extended.
     with closing(Checkpoints(work / names.CHECKPOINTS)) as saved:
-        kept |= {step: Weights(start, step, work / names.CHECKPOINTS) for step in saved.steps}
-    return dict(sorted({**kept, 0: Weights(start, 0)}.items()))
+        kept |= {step: Weights(folder, step, work / names.CHECKPOINTS) for step in saved.steps if step}
+    return dict(sorted(kept.items()))
 
 
 def work_folder(model: str) -> Workdir | None:

@@ -41,6 +41,14 @@ def test_a_step_that_is_not_there_is_refused(work):
         find_weights(str(work))
 
 
+def test_a_finished_run_needs_no_starting_model(work):
+    shutil.rmtree(work / "warm_start")
+    assert {step: each.folder.name for step, each in all_weights(str(work)).items()} == {2: "export", 3: "export"}
+    shutil.rmtree(work / "export")
+    with pytest.raises(UserError, match="warm start has not finished"):
+        all_weights(str(work))
+
+
 def test_a_curve_runs_from_the_run_s_own_first_evaluation_to_its_last(work, command, tmp_path, read):
     out = tmp_path / "curve"
     command("eval", "selectbench", "--model", work, "--checkpoint", "all", "--data", work / "data", "--out", out)

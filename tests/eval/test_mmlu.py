@@ -181,6 +181,14 @@ def test_a_finished_run_loads_nothing_and_other_shots_are_another_run(data, tmp_
 
 
 @pytest.mark.slow
+def test_several_devices_score_as_one_does(data, tmp_path):
+    items, sharded = read_items(data, 2)[0], tiny_model("llama", mesh=(2, 1, 2), pack_tokens=256, pad_tokens=256)
+    one = evaluate(items, tmp_path / "one", tokenizer())[1]
+    several = evaluate(items, tmp_path / "several", tokenizer(), load=lambda: sharded)[1]
+    np.testing.assert_allclose([row["logprobs"] for row in several], [row["logprobs"] for row in one], atol=1e-4)
+
+
+@pytest.mark.slow
 def test_the_real_files_are_read_whole(real_data):
     items, _ = read_items(real_data / "mmlu", 5)
     assert len(items) == 14_042 and {item.question.subject for item in items} == CATEGORY.keys()

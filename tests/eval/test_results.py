@@ -9,6 +9,7 @@ from jaxrl_select.data.records import read_json, sha256, write_jsonl
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval import journal
 from jaxrl_select.eval.results import produce, produce_file
+from jaxrl_select.eval.steps import produce_curve
 
 RUN = {"benchmark": "squares", "model": {"name": "tiny", "shape": (2, 4)}}
 ITEMS = {str(number): number for number in range(7)}
@@ -135,6 +136,14 @@ def test_files_of_unknown_origin_are_left_alone(out):
     with pytest.raises(UserError, match="cannot make the folder"):
         run(out / "records.jsonl", Squares())
     assert contents(out) == before
+
+
+def test_a_curve_and_a_single_evaluation_cannot_share_a_folder(out):
+    produce_curve(out, out, [0, 5], lambda step, folder: run(folder, Squares()))
+    with pytest.raises(UserError, match="several checkpoints"):
+        run(out, Squares())
+    with pytest.raises(UserError, match="a single evaluation"):
+        produce_curve(out / "step_000005", out, [0], pytest.fail)
 
 
 def test_items_that_share_work_stay_together_and_rows_stay_in_order(out, whole):
