@@ -58,7 +58,7 @@ class Question:
 
     @property
     def is_yes_no(self) -> bool:
-        return self.answer.lower() in ("yes", "no")
+        return self.answer.strip(" .").lower() in ("yes", "no")
 
     @property
     def is_closed(self) -> bool:
