@@ -22,10 +22,11 @@ def get_config() -> ConfigDict:
     config.data = {
         "train": "",  # a path or glob of source files; with none, the built-in fictional world
         "test": "",  # the same; with none, test questions are held out from `train`
-        "prepared": "",  # or else a folder that `prepare` made, which fixes the three keys below
+        "prepared": "",  # or else a folder that `prepare` made, which fixes the keys below
         "train_size": 1300,  # a tenth of these are validation
         "test_size": 325,
         "seed": 42,  # apart from `seed`, so that runs with different seeds share one test set
+        "pool_sources": False,  # draw from all training files alike, and not in the paper's mix of sources
     }
     config.episode = {
         "max_prompt_tokens": 768,  # before the first turn; a longer prompt is refused, never cut

@@ -44,8 +44,8 @@ def gather(task: Task, settings: DataSettings, scratch: Path) -> Examples:
     folder = Path(settings.prepared or scratch).expanduser()
     if not settings.prepared:
         train, test = ([pattern] if pattern else [] for pattern in (settings.train, settings.test))
-        sizes = settings.model_dump(include={"train_size", "test_size", "seed"})
-        prepare_selectbench(folder, train=train, test=test, **sizes)
+        shape = settings.model_dump(include={"train_size", "test_size", "seed", "pool_sources"})
+        prepare_selectbench(folder, train=train, test=test, **shape)
     verify_files(folder, read_manifest(folder)["files"])
     files = [folder / f"{split}.jsonl" for split in ("train", "validation", "test")]
     return Examples(open_split(folder, "train"), open_split(folder, "validation"), files[-1], files)

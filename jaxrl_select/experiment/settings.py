@@ -25,6 +25,7 @@ class DataSettings(Settings):
     train_size: int
     test_size: int
     seed: int
+    pool_sources: bool = False
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

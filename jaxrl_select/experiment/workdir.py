@@ -71,7 +71,7 @@ class Workdir:
         self._refuse_strangers(*(draft.name for draft in drafts))
         if (self / CONFIG).exists():
             if changed := [name for name in inputs if self._stored()["inputs"].get(name) != inputs[name]]:
-                others = " and ".join("another judge" if n == "judge" else f"other {n} files" for n in changed)
+                others = "another judge" if changed == ["judge"] else f"other {' and '.join(changed)} files"
                 raise UserError(f"{self.path} was begun with {others}; choose another folder")
             if (steps := self.experiment().train.steps) != experiment.train.steps:
                 self._set_aside(self / "earlier" / f"step_{steps}")
