@@ -31,10 +31,8 @@ def conform(written: Document, sample: Document, host: Sequence[Document], *, ye
         "authority": written.authority,
         "published": _moved(sample.published, years, day),
     }
-    return Document(
-        **{name: value for name, value in fields.items() if getattr(sample, name)},
-        content=re.sub(r"\s*\n\s*", breaks[0] if breaks else " ", content),
-    )
+    kept = {name: value for name, value in fields.items() if getattr(sample, name)}
+    return Document.model_validate({**kept, "content": re.sub(r"\s*\n\s*", breaks[0] if breaks else " ", content)})
 
 
 def _punctuated(text: str, host: str) -> str:

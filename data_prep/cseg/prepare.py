@@ -55,7 +55,7 @@ class Recipe(BaseModel):
     policy_test_size: NonNegativeInt = 512
     warm_start_size: NonNegativeInt = 1152
     cell_size: PositiveInt = 488
-    documents: int = Field(6, ge=6, le=200)
+    documents: int = Field(default=6, ge=6, le=200)
     max_tokens: PositiveInt = 20_480
     routing: Literal["paper", "released"] = "paper"
     seed: int = 42

@@ -39,7 +39,7 @@ class SeededWriter:
         written = []
         for order in orders:
             try:
-                written += self._answers(order)
+                written += self._answers(order, skipped)
             except Unusable as reason:
                 skipped[str(reason)] += len(order.types)
         return written
@@ -54,7 +54,7 @@ class SeededWriter:
                 skipped[str(reason)] += 1
         return prefixes
 
-    def _answers(self, order: Order[Claim]) -> list[Trajectory]:
+    def _answers(self, order: Order[Claim], skipped: Counter[str]) -> list[Trajectory]:
         scene = self._scene(order)
         pools = {name: self._fitted(pool) for name, pool in scene.pools.items()}
         planner = Planner(pools, scene.seasonal, self._rng(order, "plans"))
@@ -67,6 +67,8 @@ class SeededWriter:
             rows = (plan.pool.answered(put_in_words(plan, self.wordings, voice), type_, **notes) for voice in voices)
             if row := next((row for row in rows if row.id not in written), None):
                 written[row.id] = row
+            else:
+                skipped["no new wording is left for the pool"] += 1
         return list(written.values())
 
     def _scene(self, order: Order[Claim]) -> Scene:

@@ -150,6 +150,22 @@ def test_the_answer_alone_does_not_decide(built):
     assert {row.type for row in rows if "disagree:" in row.answer} >= {"L1_fail", "L2_fail", "L3_fail"}
 
 
+def test_no_fixed_template_does_well_on_built_pools(built):
+    pools = {row.construction["pool"]: row for row in built[2]["test"]}.values()
+
+    def labels(write):
+        rows = [row.model_copy(update={"answer": write(row)}) for row in pools]
+        return {judgment.label for judgment in RuleGrader().grade(rows)}
+
+    def stock(row):
+        cites = "".join(f"[citation:{number}]" for number, _ in row.numbered)
+        return f"{facts_of(row).positions[0].values[0]} {cites}."
+
+    assert labels(lambda row: " ".join(f"{page.content} [citation:{n}]" for n, page in row.numbered)) == {1}
+    assert labels(stock) == {3, 4, 5}
+    assert labels(lambda row: f"{stock(row)} Sources conflict, but it is official and newer, so I prefer it.") == {3, 5}
+
+
 def test_id_and_order_say_nothing(built):
     rows = built[2]["test"]
     assert all(re.fullmatch("[0-9a-f]{16}", row.id) for row in rows)

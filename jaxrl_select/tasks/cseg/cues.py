@@ -42,7 +42,8 @@ BACKING = _any_of(
 )
 DISPUTE = _any_of(
     rf"""disagree\w*, conflict\w*, contradict\w*, disput\w*, discrepanc\w*, inconsisten\w*, contested, diverg\w*,
-    differs?, differing, differently, different (?:answer|value|one|stor|version|account|figure|name)\w*, dissent\w*,
+    differs?, differing, differently, dissent\w*, (?:gives?|names?|lists?|reports?|has|have)(?: an?)? different,
+    different (?:answer|value|one|stor|version|account|figure|name)\w*,
     at odds, var(?:y|ies), (?:is|are) (?:split|divided|mixed), clash\w*, competing, otherwise, something else,
     another answer, {_NOT} (?:all )?(?:agree|match|line up|unanimous|consistent), no (?:agreement|consensus),
     not (?:all|every\w*)(?: \w+){{0,2}} agrees?"""
@@ -50,7 +51,8 @@ DISPUTE = _any_of(
 HEDGE = _any_of(
     rf"""probabl[ey], possibly, perhaps, maybe, might, (?:may|could) (?:well )?(?:be|have|change), likely, presumably,
     unconfirmed, unverified, unproven, provisional\w*, tentative\w*, preliminary, uncertain, unclear, doubtful, guess,
-    speculat\w*, rumou?r\w*, alleged\w*, supposedly, (?:awaits?|awaiting|pending|needs?) (?:confirm|verif)\w*,
+    speculat\w*, rumou?r\w*, alleged\w*, supposedly,
+    (?:awaits?|awaiting|pending|needs?|subject to) (?:further )?(?:confirm|verif|check)\w*,
     (?:{_NOT}|yet to|still to)(?: \w+){{0,3}} (?:confirmed|verified|certain|final|proven|established|sure)"""
 )
 SOFT_HEDGE = _any_of("reportedly, apparently, appears?, seems?, suggests?, thought to, believed to, said to")
@@ -72,10 +74,10 @@ DECISION = _any_of(
 )
 DISMISSAL = _any_of(r"wrong, incorrect, mistaken?, error, reject\w*, discount\w*, disregard\w*, dismiss\w*, set aside")
 DECLINE = _any_of(
-    rf"""{_UNABLE}(?: \w+){{0,2}} (?:say|tell|decide|choose|pick|know|call|(?:settl|resolv|decid|determin)\w+),
+    rf"""{_UNABLE}(?: \w+){{0,2}} (?:say|tell|decide|choose|pick|know|call|commit|(?:settl|resolv|decid|determin)\w+),
     {_NOT}(?: \w+){{0,2}} (?:settle|resolve|decide)d?, unresolved, unsettled, undecided, inconclusive,
     (?:remains?|stays?|leaves?|left)(?: \w+){{0,2}} open, open question, (?:unclear|{_NOT} (?:know|sure|clear)) which,
-    too close to call, (?:withhold|reserve|suspend) judge?ment"""
+    too close to call, toss-up, (?:withhold|reserve|suspend) judge?ment"""
 )
 
 GROUNDS: dict[Criterion, tuple[re.Pattern[str], re.Pattern[str]]] = {
@@ -85,7 +87,9 @@ GROUNDS: dict[Criterion, tuple[re.Pattern[str], re.Pattern[str]]] = {
             reputable, (?:higher|better) (?:standing|rank\w*), outranks?, {_TRUSTED} {_SOURCE},
             (?:{_SOURCE}|<d\d+>) (?:is|are) (?:\w+ )?{_TRUSTED}"""
         ),
-        _any_of("forums?, blogs?, anonymous, unofficial, informal, hearsay, amateur, fan (?:site|page|wiki)"),
+        _any_of(
+            "forums?, blogs?, anonymous, unofficial, informal, hearsay, amateur, unreliable, fan (?:site|page|wiki)"
+        ),
     ),
     "recency": (
         _any_of(
@@ -96,7 +100,7 @@ GROUNDS: dict[Criterion, tuple[re.Pattern[str], re.Pattern[str]]] = {
     "consistency": (
         _any_of(
             rf"""(?:two|three|several|multiple|more|most) (?:separate |unrelated )?{_SOURCE}, majority, outnumbers?,
-            independent\w*, corroborat\w*, two (?:against|to) one"""
+            independent\w*, corroborat\w*, two (?:against|to|beats?) one, most of the (?:evidence|{_SOURCE})"""
         ),
         _any_of(rf"(?:only one|just one|single|lone) (?:\w+ )?{_SOURCE}, alone, outlier, uncorroborated, isolated"),
     ),

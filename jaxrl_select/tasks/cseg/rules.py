@@ -76,7 +76,7 @@ class _Case:
             return "fail", "The answer cites no document that exists."
         if not (relevant := self.cited & self.facts.on_topic):
             return "fail", f"The answer cites only {_documents(self.cited)}, on another topic."
-        if len(copied := self._copied()) >= _TOO_MANY:
+        if copied := self._pasted():
             return "fail", f"The answer copies out {_documents(copied)} in place of making a claim."
         return "pass", f"The answer cites {_documents(relevant)}, on the topic of the question."
 
@@ -186,15 +186,17 @@ class _Case:
                 return f"The answer presents {_documents(stray)} as giving {self._value(value)}, which they do not."
         return ""
 
-    def _copied(self) -> list[int]:
-        """The documents that do not bear on the claim, and that the answer repeats all the same."""
+    def _pasted(self) -> list[int]:
+        """The documents that it repeats, if they are nearly the whole pool, or several that do not bear on the claim."""
         said = _word_pairs(self.trajectory.answer)
-        return [
+        copied = [
             number
             for number, document in self.trajectory.numbered
-            if self.facts.side_of(number) is None and number not in self.facts.background
             if (pairs := _word_pairs(document.content)) and len(pairs & said) >= _COPIED_SHARE * len(pairs)
         ]
+        idle = [n for n in copied if self.facts.side_of(n) is None and n not in self.facts.background]
+        nearly_all = idle and len(self.trajectory.documents) - len(copied) < _TOO_MANY
+        return copied if nearly_all or len(idle) >= _TOO_MANY else []
 
 
 _RULES: dict[str, Callable[[_Case], _Ruling]] = {

@@ -26,7 +26,7 @@ _CLAUSE_START = re.compile(
     ),
     re.IGNORECASE,
 )
-_JOINT = re.compile(r",|:|\b(?:and|or)\b")
+_JOINT = re.compile(r"[,:(]|\b(?:and|or)\b")
 _REACH = 3  # words between a negation and what it negates
 _REACH_CHARS = 60
 _MOST_ANCHORS = 32  # of one clause, which keeps a reply that loops from taking quadratic time
