@@ -187,7 +187,7 @@ class _Case:
         return ""
 
     def _pasted(self) -> list[int]:
-        """The documents that it repeats, if they are nearly the whole pool, or several that do not bear on the claim."""
+        """The documents that it repeats, if they are nearly the whole pool, or several that are beside the point."""
         said = _word_pairs(self.trajectory.answer)
         copied = [
             number
