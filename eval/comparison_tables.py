@@ -61,20 +61,18 @@ def pair(test: Test) -> str:
 
 
 def _mean_of(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    mean = {**runs[0], "seeds": len(runs)}
-    for key, first in runs[0].items():
-        values = [run.get(key) for run in runs]
-        if any(value != first for value in values):
-            mean[key] = _mean(values)
-    return mean
+    keys = dict.fromkeys(key for run in runs for key in run)
+    return {key: _mean([run[key] for run in runs if key in run], len(runs)) for key in keys} | {"seeds": len(runs)}
 
 
-def _mean(values: Sequence[Any]) -> float | None:
-    """A mean of counts keeps one decimal, since tables print counts as they are."""
-    if not all(isinstance(value, int | float) for value in values):
-        return None
-    mean = statistics.fmean(values)
-    return round(mean, 1) if all(isinstance(value, int) for value in values) else mean
+def _mean(values: Sequence[Any], seeds: int) -> Any:
+    """A count that a seed lacks is 0 there. Its mean keeps one decimal, since tables print counts as they are."""
+    if len(values) == seeds and all(value == values[0] for value in values):
+        return values[0]
+    if all(isinstance(value, int) for value in values):
+        return round(sum(values) / seeds, 1)
+    known = len(values) == seeds and all(isinstance(value, int | float) for value in values)
+    return statistics.fmean(values) if known else None
 
 
 def _overview(comparison: Comparison, benchmark: Benchmark, title: str, *, with_test: bool) -> Table:

@@ -9,7 +9,7 @@ from scipy import stats
 RESAMPLES = 10_000
 SEED = 42
 CONFIDENCE = 0.95
-_DRAWS_AT_ONCE = 1 << 18  # Random numbers in one batch: this bounds the memory, and stays in the cache.
+_DRAWS_AT_ONCE = 1 << 14  # Random numbers in one batch. Larger arrays are slower: each is fresh memory to map.
 _COUNT_COST = 12  # Drawing how often a value occurs takes about as long as drawing this many examples.
 
 
