@@ -25,6 +25,7 @@ class Slots:
     """For each of S slots: its last token [S, 1], its request's random key [S, 2] and token limit [S], its seat.
 
     `allowed` [S, K] has the ids that a slot may draw, or -1 throughout for any. It is None where no slot is held.
+    `tail` [S] counts the tokens at the start of a slot's own state that belong to its prompt.
     """
 
     tokens: jax.Array
@@ -32,6 +33,7 @@ class Slots:
     limit: jax.Array
     seating: Seating
     allowed: jax.Array | None = None
+    tail: jax.Array | int = 0
 
 
 Drawn = tuple[jax.Array, jax.Array]
@@ -72,6 +74,7 @@ def _step(
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _choose(config: ModelConfig, rule: Rule, params: Params, hidden: jax.Array, slots: Slots) -> tuple[Slots, Drawn]:
     seating, logits = slots.seating, heads.logits(config, params, hidden)[:, 0]
+    written = seating.length - slots.tail
     if slots.allowed is not None:
         listed = (slots.allowed[..., None] == jnp.arange(logits.shape[-1])).any(axis=1)
         logits = jnp.where(listed | (slots.allowed[:, :1] < 0), logits, -jnp.inf)
@@ -80,9 +83,9 @@ def _choose(config: ModelConfig, rule: Rule, params: Params, hidden: jax.Array, 
         tokens = jnp.argmax(policy, axis=-1)
     else:
         # The key depends on the request and the token's place in it, and on nothing about the schedule.
-        keys = jax.vmap(jax.random.fold_in)(jax.random.wrap_key_data(slots.keys, impl="threefry2x32"), seating.length)
+        keys = jax.vmap(jax.random.fold_in)(jax.random.wrap_key_data(slots.keys, impl="threefry2x32"), written)
         tokens = jax.vmap(heads.draw)(policy, keys)
     drawn = constrain(jnp.where(seating.active, tokens, -1)[None]), constrain(heads.pick(policy, tokens)[None])
     length = seating.length + seating.active
-    active = seating.active & (length < slots.limit) & ~jnp.isin(tokens, jnp.array(rule.stop_ids, jnp.int32))
+    active = seating.active & (written + 1 < slots.limit) & ~jnp.isin(tokens, jnp.array(rule.stop_ids, jnp.int32))
     return replace(slots, tokens=tokens[:, None], seating=replace(seating, length=length, active=active)), drawn

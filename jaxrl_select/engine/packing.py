@@ -84,7 +84,7 @@ def row_length(tokens: int, pad: int) -> int:
 
 def past_length(tokens: int, pad: int) -> int:
     """Coarser than a row's, since a padded past costs only attention."""
-    return bucket(tokens, max(pad, 256))
+    return bucket(tokens, max(pad, 256), per_octave=4)
 
 
 def _shared(sequences: Sequence[np.ndarray], members: Sequence[int]) -> np.ndarray:

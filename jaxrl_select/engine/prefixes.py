@@ -19,6 +19,9 @@ from jaxrl_select.model.config import ModelConfig
 from jaxrl_select.model.params import Params
 from jaxrl_select.model.state import BLOCK, KeyValues, Memory, State, empty_state, pinned
 
+SHORTEST_TRUNK, LONGEST_TAIL = 512, 2048
+"""In tokens. Every slot gets room for the longest tail."""
+
 
 @dataclass(frozen=True, eq=False)
 class Prefix:
@@ -36,11 +39,12 @@ class Prefix:
             line.append(line[-1].parent)
         return line[::-1]
 
-    def write(self, layer: int, buffer: Memory, row: int) -> Memory:
-        """Copies one layer's whole state into a row of `buffer`, which is donated."""
+    def write(self, layer: int, buffer: Memory, row: int, first: int = 0) -> Memory:
+        """Copies one layer's state into a row of `buffer`, which is donated: of keys and values, those from `first`."""
         # Root first, so that each span overwrites the padding of the one before.
         for prefix in self.lineage()[1:] if isinstance(buffer, KeyValues) else [self]:
-            buffer = _put(buffer, prefix.state[layer], row, prefix.parent.length if prefix.parent else 0)
+            if prefix.length >= first:
+                buffer = _put(buffer, prefix.state[layer], row, (prefix.parent.length if prefix.parent else 0) - first)
         return buffer
 
 
@@ -78,6 +82,7 @@ class PrefixCache:
             for i, (tokens, prefix) in enumerate(zip(sequences, reached, strict=True)):
                 if prefix.length < len(tokens):
                     stop = next((at for at in forks[i] if at > prefix.length), len(tokens))
+                    stop = prefix.length + self._first_part(stop - prefix.length)
                     goals[i] = tokens[:stop].tobytes()
                     spans[goals[i]] = (prefix, tokens[prefix.length : stop])
             if not spans:
@@ -85,16 +90,22 @@ class PrefixCache:
             made = self._run(list(spans.values()))
             reached = [made[goals[i]] if i in goals else prefix for i, prefix in enumerate(reached)]
 
-    def keep(self, parent: Prefix, span: np.ndarray, rows: State, row: int) -> Prefix:
-        """Stores one row of a state as the continuation of `parent` by `span`."""
+    def keep(self, parent: Prefix, span: np.ndarray, rows: State, row: int, first: int = 0) -> Prefix:
+        """Stores one row of a state, from its token `first`, as the continuation of `parent` by `span`."""
         tokens = parent.tokens + span.tobytes()
         if tokens not in self._held:
-            state = [_take(memory, row, self._stored_length(len(span))) for memory in rows]
+            state = [_take(memory, row, first, self._stored_length(len(span))) for memory in rows]
             prefix = Prefix(tokens, parent.length + len(span), parent, state)
         else:
             prefix = self._held[tokens]
         self._touch(prefix)
         return prefix
+
+    def _first_part(self, tokens: int) -> int:
+        """How much of a span to run at once. One just past a row's length would be padded by a quarter."""
+        padding = packing.row_length(tokens, self._pad) - tokens
+        wasteful = padding > max(self._settings.pack_tokens // 2, self._pad)
+        return 1 << tokens.bit_length() - 1 if wasteful else tokens
 
     def _stored_length(self, tokens: int) -> int:
         # Powers of two: each size is a program to store it, and one for each buffer that it is copied into.
@@ -167,14 +178,40 @@ def find_forks(ordered: Sequence[np.ndarray]) -> list[list[int]]:
     return forks
 
 
+def find_trunks(ordered: Sequence[np.ndarray], copies: Sequence[int]) -> list[tuple[int, int]]:
+    """For each of some sorted, distinct sequences, its trunk: the first sequence that has it, and its length.
+
+    Neighbours share a trunk where it is long beside their tails, of which each of the `copies` needs its own.
+    Any other sequence is a trunk by itself.
+    """
+    # The shortest trunk that each would take: one of twice its tails together.
+    least = [
+        max(SHORTEST_TRUNK, len(tokens) - min(LONGEST_TAIL, len(tokens) // (2 * count + 1)))
+        for tokens, count in zip(ordered, copies, strict=True)
+    ]
+    trunks: list[tuple[int, int]] = []
+    while (first := len(trunks)) < len(ordered):
+        last, length, needed = first + 1, len(ordered[first]), least[first]
+        while last < len(ordered):
+            shared, needed = packing.common_length(ordered[first], ordered[last]), max(needed, least[last])
+            if shared < needed:
+                break
+            last, length = last + 1, shared  # they are sorted, so it never grows
+        trunks += [(first, length)] * (last - first)
+    return trunks
+
+
 def _size(state: State) -> int:
     return sum(array.size * array.dtype.itemsize for array in jax.tree.leaves(state))
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def _take(memory: Memory, row: jax.Array, size: int) -> Memory:
+@functools.partial(jax.jit, static_argnums=3)
+def _take(memory: Memory, row: jax.Array, first: jax.Array, size: int) -> Memory:
     one = jax.tree.map(lambda a: jax.lax.dynamic_slice_in_dim(a, row, 1), memory)
-    return pinned(jax.tree.map(lambda a: a[:, :, :size], one) if isinstance(memory, KeyValues) else one)
+    if not isinstance(one, KeyValues):
+        return pinned(one)
+    places = first + jnp.arange(min(size, one.keys.shape[2]))
+    return pinned(jax.tree.map(lambda a: jnp.take(a, places, axis=2, mode="clip"), one))
 
 
 @functools.partial(jax.jit, donate_argnums=0)
@@ -182,7 +219,8 @@ def _put(buffer: Memory, one: Memory, row: jax.Array, at: jax.Array) -> Memory:
     def put(whole: jax.Array, part: jax.Array) -> jax.Array:
         if not isinstance(buffer, KeyValues):
             return whole.at[row].set(part[0])
-        # A slice update that overhangs would be shifted back. Here only padding overhangs, and it is dropped.
-        return whole.at[row, :, at + jnp.arange(part.shape[2])].set(part[0].swapaxes(0, 1), mode="drop")
+        # A slice update that overhangs would be shifted back. Here what overhangs either end is dropped.
+        places = at + jnp.arange(part.shape[2])
+        return whole.at[row, :, places].set(part[0].swapaxes(0, 1), mode="drop", wrap_negative_indices=False)
 
     return pinned(jax.tree.map(put, buffer, one))

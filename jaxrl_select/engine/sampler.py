@@ -1,5 +1,6 @@
 """Token ids in, token ids out: continuous batching over shared prompts."""
 
+import collections
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ import numpy as np
 
 from jaxrl_select import sharding
 from jaxrl_select.engine import decoding, packing
-from jaxrl_select.engine.prefixes import Prefix, PrefixCache, find_forks
+from jaxrl_select.engine.prefixes import Prefix, PrefixCache, find_forks, find_trunks
 from jaxrl_select.engine.scheduler import Admission, Scheduler
 from jaxrl_select.engine.settings import EngineSettings, bucket, token_array
 from jaxrl_select.errors import UserError
@@ -85,6 +86,7 @@ class _Generation:
     """The buffers and bookkeeping of one `generate` call.
 
     A prompt's last token is left to the first decoding step, so the cache needs states alone and no logits.
+    A lane holds a trunk: a whole stem, or the long beginning of several, whose tails then go into their slots.
     """
 
     def __init__(self, sampler: Sampler, requests: Sequence[Request], rule: decoding.Rule):
@@ -99,13 +101,17 @@ class _Generation:
             asked = (at for at in request.forks if at < len(request.prompt))
             self.forks[number[stem]] = sorted({*self.forks[number[stem]], *asked})
         self.completions = [Completion() for _ in requests]
+        self.stem_of = [number[stem] for stem in stems]
+        copies = collections.Counter(stems)
+        trunks = find_trunks(self.stems, [copies[stem] for stem in number])
+        self.tails = [len(self.stems[i]) - trunks[i][1] for i in self.stem_of]  # by request
 
         self.ways = sharding.ways(sampler.mesh, "batch")
         # A burst compiles the whole model for each shape, and runs where an idle slot costs next to nothing.
         wanted = sampler.slots if sampler.settings.burst > 1 else bucket(len(requests), 8 * self.ways)
         self.slots = min(sampler.slots, wanted)
-        self.seats = min(self.slots, bucket(-(-len(requests) // len(number)), 1, per_octave=1))
-        queue = sorted(enumerate(number[stem] for stem in stems), key=lambda item: item[1])
+        self.seats = min(self.slots, bucket(-(-len(requests) // len(set(trunks))), 1, per_octave=1))
+        queue = [(request, trunks[i][0]) for request, i in sorted(enumerate(self.stem_of), key=lambda item: item[1])]
         self.scheduler = Scheduler(queue, self.slots, self.seats)
 
         self.prefixes: dict[int, Prefix] = {}  # by slot
@@ -114,7 +120,7 @@ class _Generation:
         self.allowed = np.zeros((self.slots, choices and bucket(choices, 4, per_octave=1)), np.int32)
         self.own = empty_state(config, self.slots)
         self.room = self.lane_count = 0
-        self.lane_length = max(packing.past_length(max(map(len, self.stems)), sampler.settings.pad_tokens), 1)
+        self.lane_length = max(packing.past_length(max(n for _, n in trunks), sampler.settings.pad_tokens), 1)
         self.lanes: list[Any] = [m if isinstance(m, KeyValues) else None for m in empty_state(config, self.ways)]
 
     def run(self, on_done: Callable[[int, Completion], None]) -> list[Completion]:
@@ -133,7 +139,8 @@ class _Generation:
 
     def _grow(self, steps: int) -> None:
         """Buffers follow what is filled, since attention reads all of them."""
-        longest = max(len(self.completions[a.request].tokens) for a in self.scheduler.running.values())
+        running = [admission.request for admission in self.scheduler.running.values()]
+        longest = max(self.tails[request] + len(self.completions[request].tokens) for request in running)
         if longest + steps > self.room:
             self.room = bucket(longest + steps, self.sampler.settings.pad_tokens, per_octave=1)
             self.own = [_enlarge(m, self.slots, self.room) if isinstance(m, KeyValues) else m for m in self.own]
@@ -142,13 +149,14 @@ class _Generation:
             self.lanes = [m and _enlarge(m, self.lane_count, self.lane_length) for m in self.lanes]
 
     def _seat(self, admitted: Sequence[Admission]) -> None:
-        cache, wanted = self.sampler.cache, sorted({admission.prompt for admission in admitted})
+        cache, wanted = self.sampler.cache, sorted({self.stem_of[admission.request] for admission in admitted})
         if any(self.stems[i] not in cache for i in wanted):
             # Slots free up one by one. Reading the next few prompts now lets them share a pass over the weights.
             wanted += range(wanted[-1] + 1, min(wanted[-1] + 1 + self.slots // self.seats // 2, len(self.stems)))
         filled = cache.fill([self.stems[i] for i in wanted], [self.forks[i] for i in wanted])
         for admission in admitted:
-            prefix = self.prefixes[admission.slot] = filled[wanted.index(admission.prompt)]
+            prefix = self.prefixes[admission.slot] = filled[wanted.index(self.stem_of[admission.request])]
+            tail = self.tails[admission.request]
             seed, allowed = self.requests[admission.request].seed, self.requests[admission.request].allowed
             self.allowed[admission.slot] = np.resize(allowed, self.allowed.shape[1]) if len(allowed) else -1
             # With the length first, (1,) and (1, 0) differ.
@@ -156,22 +164,27 @@ class _Generation:
             for layer, lanes in enumerate(self.lanes):
                 if lanes is None:  # a recurrent state cannot be shared: each slot forks its own
                     self.own[layer] = prefix.write(layer, self.own[layer], admission.slot)
-                elif admission.opens_lane:
+                    continue
+                if admission.opens_lane:
                     self.lanes[layer] = prefix.write(layer, lanes, admission.lane)
+                if tail:
+                    self.own[layer] = prefix.write(layer, self.own[layer], admission.slot, prefix.length - tail)
 
     def _slots(self) -> decoding.Slots:
-        tokens, limit, seat, length = np.zeros((4, self.slots), np.int32)
+        tokens, limit, seat, length, tail = np.zeros((5, self.slots), np.int32)
         seated, prompt_length = np.zeros((self.lane_count, self.seats), np.int32), np.zeros(self.lane_count, np.int32)
         for slot, admission in self.scheduler.running.items():
             request, written = self.requests[admission.request], self.completions[admission.request].tokens
             tokens[slot], limit[slot] = (written or request.prompt)[-1], request.max_new_tokens
-            seat[slot], length[slot] = admission.lane * self.seats + admission.seat, len(written)
-            seated[admission.lane, admission.seat], prompt_length[admission.lane] = slot, self.prefixes[slot].length
-        arrays = tokens[:, None], self.keys, limit, seat, seated, prompt_length, length, limit > 0
+            tail[slot] = self.tails[admission.request]
+            seat[slot], length[slot] = admission.lane * self.seats + admission.seat, tail[slot] + len(written)
+            seated[admission.lane, admission.seat] = slot
+            prompt_length[admission.lane] = self.prefixes[slot].length - tail[slot]
+        arrays = tokens[:, None], self.keys, limit, seat, seated, prompt_length, length, limit > 0, tail
         placed, allowed = sharding.place(
             (arrays, self.allowed if self.allowed.size else None), self.sampler.mesh, "batch"
         )
-        return decoding.Slots(placed[0], placed[1], placed[2], Seating(*placed[3:]), allowed)
+        return decoding.Slots(placed[0], placed[1], placed[2], Seating(*placed[3:-1]), allowed, placed[-1])
 
     def _collect(self, tokens: np.ndarray, logprobs: np.ndarray) -> list[int]:
         """Returns the requests that have ended."""
@@ -185,7 +198,7 @@ class _Generation:
             completion.logprobs += logprobs[drawn, slot].tolist()
             if completion.tokens[-1] in self.rule.stop_ids or len(completion.tokens) == request.max_new_tokens:
                 span = np.array([request.prompt[-1], *completion.tokens[:-1]], np.int32)
-                self.sampler.cache.keep(self.prefixes.pop(slot), span, self.own, slot)
+                self.sampler.cache.keep(self.prefixes.pop(slot), span, self.own, slot, self.tails[admission.request])
                 self.scheduler.release(slot)
                 ended.append(admission.request)
         return ended

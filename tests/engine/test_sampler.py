@@ -7,7 +7,7 @@ import pytest
 from engine import unshared
 from tiny import tiny_model
 
-from jaxrl_select.engine import prefixes, scoring
+from jaxrl_select.engine import decoding, prefixes, scoring
 from jaxrl_select.engine.sampler import Request
 from jaxrl_select.engine.scheduler import Scheduler
 from jaxrl_select.errors import UserError
@@ -316,3 +316,54 @@ def test_a_request_draws_only_what_it_allows_by_the_model_s_own_odds(burst):
         assert np.exp(completion.logprobs[0]) == pytest.approx(
             odds[allowed.index(completion.tokens[0])] / odds.sum(), 1e-4
         )
+
+
+def test_a_trunk_is_shared_only_where_it_is_long_beside_the_tails():
+    def trunks(length, tail, copies=1):
+        stems = [np.array(run(1, length) + run(10 + i, tail), np.int32) for i in range(2)]
+        return prefixes.find_trunks([*stems, np.array(run(2, 9), np.int32)], [copies] * 3)
+
+    assert trunks(600, 300) == trunks(600, 30, copies=8) == [(0, 600), (0, 600), (2, 9)]
+    for length, tail, copies in ((600, 320, 1), (600, 50, 8), (500, 5, 1), (9000, 2100, 1)):
+        assert trunks(length, tail, copies) == [(0, length + tail), (1, length + tail), (2, 9)]
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [("llama", {"pad_tokens": 256}), slow("hybrid", {}), slow("hybrid", {"burst": 4, "mesh": (2, 2, 2)})],
+)
+def test_prompts_on_one_trunk_share_a_lane(family, options, monkeypatch):
+    model = model_of(family, **options)
+    prompts = [run(k, 60 + k) + run(10 + i, 1 + 11 * i) for k in (1, 2) for i in range(3)] + [run(3, 9)]
+    requests = [Request(prompt, 5 + i, (i,)) for i, prompt in enumerate(prompts)]
+
+    def two_turns():
+        """Also gives the length of each lane that was read. The second turn continues from the first's states."""
+        sampler, advance, lanes = model.sampler(), decoding.advance, set()
+
+        def watched(config, rule, steps, params, slots, *states):
+            lanes.update(np.asarray(slots.seating.prompt_length).tolist())
+            return advance(config, rule, steps, params, slots, *states)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(decoding, "advance", watched)
+            first = sampler.generate(requests, PLAIN, STOPS)
+        again = [Request([*r.prompt, *c.tokens, 7], 3, r.seed) for r, c in zip(requests, first, strict=True)]
+        return again, first + sampler.generate(again, PLAIN, STOPS), lanes - {0}
+
+    _, apart, lanes = two_turns()
+    assert len(lanes) == 7
+    monkeypatch.setattr(prefixes, "SHORTEST_TRUNK", 32)
+    again, together, lanes = two_turns()
+    assert lanes == {61, 62, 8}
+    assert_same(together, apart)
+    assert_true_to_the_model(model, requests + again, together)
+
+
+@pytest.mark.slow
+def test_a_span_just_past_a_rows_length_runs_in_two_parts():
+    model = model_of("hybrid")
+    sampler, tokens = model.sampler(), run(1, 519)
+    (done,) = sampler.generate([Request(tokens, 3)], PLAIN, ())
+    assert np.array(tokens[:512], np.int32) in sampler.cache and sampler.cache.tokens_read == 518
+    np.testing.assert_allclose(done.logprobs, model.logprobs([tokens + done.tokens])[0][-3:], atol=1e-4)
