@@ -140,7 +140,7 @@ PLAIN = trajectory("L1_fail").row()
         ({**PLAIN, "target_label": 3}, "target_label is 3, but L1_fail has the label 1"),
         ({**PLAIN, "id": 0}, "the id '0' is already used at .*line 1"),
         ({"messages": "[{'role': 'user'}]"}, "must be a list, or a list as JSON text"),
-        ({"messages": [{"from": "human"}]}, "messages.0.role"),
+        ({"messages": [{"role": "human"}]}, "messages.0.role: Input should be 'system'"),
         ({"messages": []}, "a user's question"),
     ],
 )

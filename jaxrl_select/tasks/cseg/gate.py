@@ -34,7 +34,7 @@ class CitationGate:
         if not trajectory.answer:
             reason = "There is no answer."
         elif not trajectory.documents:
-            reason = "No document was retrieved."
+            reason = "The pool has no documents."
         elif numbers := self.citations.numbers(trajectory.answer):
             reason = f"The pool has no document that the answer cites ({', '.join(map(str, numbers[:10]))})."
         else:

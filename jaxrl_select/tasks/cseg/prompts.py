@@ -131,16 +131,19 @@ class Templates:
             raise ValueError(f"its layers must be {', '.join(NODES)}, not {', '.join(templates) or 'none'}")
         for node, template in templates.items():
             try:
-                self._check(template)
+                names = self._names_in(template)
             except ValueError as error:
                 raise ValueError(f"the template of {node}: {error}; a literal brace is written twice") from error
+            if missing := sorted({"retrieved_sources", "final_answer"} - names):
+                raise ValueError(f"the template of {node} has no {{{missing[0]}}}")
         self._templates = dict(templates)
 
     @classmethod
     def read(cls, path: str | Path) -> "Templates":
         """From a file like the authors' `prompt_config.json`. Its routing is not read."""
+        written = read_json(path)
         with located(str(path)):
-            layers = _PromptConfig.model_validate(read_json(path)).layers
+            layers = _PromptConfig.model_validate(written).layers
             if len({layer.id for layer in layers}) < len(layers):
                 raise ValueError("two of its layers have the same id")
             return cls({layer.id: layer.prompt_template for layer in layers})
@@ -154,14 +157,13 @@ class Templates:
         values = dict(zip(self._NAMES, (trajectory.question, sources, trajectory.answer), strict=True))
         return Question([{"role": "user", "content": self._templates[node].format(**values)}])
 
-    def _check(self, template: str) -> None:
+    def _names_in(self, template: str) -> set[str]:
         fields = [field[1:] for field in string.Formatter().parse(template) if field[1] is not None]
         for name, style, conversion in fields:
             # `str.format` would also follow attributes and indices, and pad to any width.
             if name not in self._NAMES or style or conversion:
                 raise ValueError(f"only plain {{{'}, {'.join(self._NAMES)}}} can be filled in, not {name!r:.60}")
-        if missing := sorted({"retrieved_sources", "final_answer"} - {name for name, _, _ in fields}):
-            raise ValueError(f"it has no {{{missing[0]}}}")
+        return {str(name) for name, _, _ in fields}
 
 
 class _Layer(BaseModel):
