@@ -65,6 +65,9 @@ def describe_audit(audit: dict[str, Any]) -> str:
 
 
 def _evidence(example: Example) -> list[str]:
+    """Without spans, any line of the context may be evidence."""
+    if not example.spans:
+        return _shown(example)
     return [span.text for span in example.spans if span.kind == Kind.EVIDENCE]
 
 

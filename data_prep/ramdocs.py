@@ -60,7 +60,7 @@ def parse_ramdocs(fields: dict[str, Any]) -> Example:
         question=question,
         context="\n".join(span.text for span in spans),
         answers=list(answers),
-        required_terms=list(supported) if len(supported) > 1 else [],
+        required_terms=list(supported) if len(gold) > 1 else [],
         forbidden=_forbidden(row, trusted),
         expected="selective_accept" if supported else "full_reject",
         source=RAMDOCS,

@@ -11,7 +11,8 @@ from jaxrl_select.eval import power, statistics
 from jaxrl_select.eval.benchmarks import Benchmark
 from jaxrl_select.eval.differences import ALPHA, Contender, across_seeds, differences
 from jaxrl_select.eval.report import COMPARISON, write_comparison_report
-from jaxrl_select.eval.results import FORMAT_VERSION, read_object, some
+from jaxrl_select.eval.report.sections import PAGE_FILES
+from jaxrl_select.eval.results import FORMAT_VERSION, make_folder, read_object, some
 from jaxrl_select.eval.runs import Run, load_runs, values_of
 
 _NO_OUTCOMES = {"id", "n", "name", "method", "seeds"}  # A run's summary has other uses for these keys.
@@ -69,8 +70,9 @@ def compare(
         "comparisons": tests,
     }
     _refuse_to_replace_another(out / COMPARISON, comparison)
+    make_folder(out)
+    write_json(out / COMPARISON, comparison)  # first, since it marks the files beside it as its own
     write_comparison_report(comparison, benchmark, {each.name: each.runs for each in contenders}, out, metrics)
-    write_json(out / COMPARISON, comparison)
     return comparison
 
 
@@ -120,6 +122,8 @@ def _setting(benchmark: Benchmark, runs: Sequence[Run]) -> dict[str, Any]:
 def _refuse_to_replace_another(path: Path, comparison: Mapping[str, Any]) -> None:
     """Names alone would not do: every experiment's are `before` and `after`."""
     if not path.exists():
+        if taken := [name for name in PAGE_FILES if path.with_name(name).exists()]:
+            raise UserError(f"{path.with_name(taken[0])} exists, and is of no comparison; choose another folder")
         return
 
     def runs(of: Mapping[str, Any]) -> list[tuple[Any, ...]]:

@@ -139,6 +139,8 @@ def check_numbers(row: Row, names: Iterable[str]) -> None:
         # The bound keeps sums of squares finite, and fails for NaN too.
         if not (value is None or (isinstance(value, int | float) and abs(value) < 1e100)):
             raise ValueError(f"{name} must be true, false, a finite number or null, not {value!r:.40}")
+        if value is not None and name == "f1" and not 0 <= value <= 1:
+            raise ValueError(f"f1 must be from 0 to 1, not {value}")
 
 
 def _grouped(rows: Sequence[Row], breakdown: Breakdown) -> list[tuple[str, list[Row]]]:

@@ -10,6 +10,8 @@ from jaxrl_select.eval.report.templates import render
 from jaxrl_select.eval.results import make_folder
 from jaxrl_select.eval.tables import Table, to_latex, to_markdown
 
+PAGE_FILES = ("report.html", "tables.md", "tables.tex")
+
 
 @dataclass(frozen=True)
 class Section:
@@ -29,13 +31,13 @@ def write_page(folder: Path, prefix: str, sections: Sequence[Section], **values:
     """Writes the page and its tables, each with `prefix` before its name, and returns the page's path."""
     tables = [section.table for section in sections if section.table]
     shown = [section for section in sections if section.table or section.figures]
-    texts = {
-        "report.html": render("page", sections=shown, **values),
-        "tables.md": "\n".join(map(to_markdown, tables)),
-        "tables.tex": "\n".join(map(to_latex, tables)),
-    }
+    texts = (
+        render("page", sections=shown, **values),
+        "\n".join(map(to_markdown, tables)),
+        "\n".join(map(to_latex, tables)),
+    )
     make_folder(folder)
-    for name, text in texts.items():
+    for name, text in zip(PAGE_FILES, texts, strict=True):
         with atomic_write(folder / f"{prefix}{name}") as temporary:
             temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
-    return folder / f"{prefix}report.html"
+    return folder / f"{prefix}{PAGE_FILES[0]}"

@@ -33,9 +33,12 @@ class Prompt(Generic[T]):
     seed: int = 0
     forks: tuple[int, ...] = ()
 
-    def read(self, text: str, completion_tokens: int, finished: bool, model: str) -> "Answer[T]":
+    def read(self, text: str, completion_tokens: int, finished: bool, model: str, closed: bool = False) -> "Answer[T]":
+        """`closed` says that a reply which reached the token limit still had its form completed for it."""
         try:
             with located("unreadable reply" if finished else "reply cut off at the token limit"):
+                if self.form and not (finished or closed):
+                    raise ValueError("any object in it may be a draft or a quotation")
                 return Answer(self.parse(outside_reasoning(text).strip()), text, completion_tokens, finished, model)
         except UserError as error:
             return Answer(None, text, completion_tokens, finished, model, str(error))

@@ -3,7 +3,10 @@
 import asyncio
 import contextlib
 import functools
+import itertools
+import logging
 import random
+import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -20,6 +23,7 @@ T = TypeVar("T")
 FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0
 """Seconds before a failed attempt is repeated. The wait doubles each time."""
 
+_PROBES = 3
 _PROBE = {"messages": [{"role": "user", "content": "Reply with an empty JSON object."}]}
 
 
@@ -29,6 +33,7 @@ class Endpoint:
         self._cache = ReplyCache(settings.cache) if settings.cache else None
         self._underway: dict[str, asyncio.Task[Reply]] = {}
         self._waiters: dict[str, int] = {}
+        self._places, self._quiet_until = asyncio.Semaphore(settings.concurrency), 0.0
         self.usage = Usage()
 
     @functools.cached_property
@@ -59,7 +64,7 @@ class Endpoint:
         return self.together(map(self._answer, prompts, bodies))
 
     def together(self, works: Iterable[Coroutine[Any, Any, T]]) -> Callable[[], list[T]]:
-        """Starts the works, and returns a function that waits for their results. The first error ends them all."""
+        """Starts the works, and returns a function that waits for them. An error or interrupt ends them all."""
 
         async def gather() -> list[T]:
             tasks = [asyncio.create_task(work) for work in works]
@@ -69,7 +74,15 @@ class Endpoint:
                 for task in tasks:
                     task.cancel()
 
-        return in_background(gather()).result
+        future = in_background(gather())
+
+        def wait() -> list[T]:
+            try:
+                return future.result()
+            finally:
+                future.cancel()  # after an interrupt, nothing more is to be paid for
+
+        return wait
 
     def body(self, messages: Sequence[Message], max_tokens: int, temperature: float, **more: Any) -> dict[str, Any]:
         """A request. A null in `extra_body` removes that key, for servers that refuse one of ours."""
@@ -127,24 +140,45 @@ class Endpoint:
         return None
 
     async def _persist(self, key: str, body: Mapping[str, Any], prompt: Prompt | None) -> Reply:
-        unreadable = 0
-        for attempt in range(self._settings.retries + 1):
-            is_last = attempt == self._settings.retries
-            try:
-                reply = await self._send({**body, "messages": prompt.after(unreadable)} if prompt else body)
-            except Failure as failure:
-                if is_last or not failure.passing:
-                    await self._check_server(body, attempt + 1)
+        unreadable, attempts = 0, iter(range(self._settings.retries + 1))
+        # A request keeps its place through its retries. Otherwise a dead server would show only after the whole queue.
+        async with self._places:
+            for attempt in attempts:
+                try:
+                    asked = {**body, "messages": prompt.after(unreadable)} if prompt else body
+                    reply = await self._insist(asked, itertools.chain([attempt], attempts))
+                except Failure:
+                    await self._check_server(body)
                     raise
-                backoff = min(FIRST_WAIT * 2**attempt, LONGEST_WAIT) * random.uniform(0.75, 1.25)
+                if _is_usable(reply, prompt):
+                    if self._cache:
+                        self._cache.put(key, reply.model_dump())
+                    return reply
+                unreadable += not reply.is_blank
+            if reply.is_blank:
+                await self._check_server(body)
+            return reply
+
+    async def _insist(self, body: Mapping[str, Any], attempts: Iterable[int]) -> Reply:
+        """Sends until a reply comes, using up as many of the numbered attempts as that takes."""
+        failure = Failure("")
+        for count, attempt in enumerate(attempts):
+            if count:
+                self._warn(attempt, failure)
+                backoff = min(FIRST_WAIT * 2 ** (attempt - 1), LONGEST_WAIT) * random.uniform(0.75, 1.25)
                 await asyncio.sleep(max(backoff, failure.wait))
-                continue
-            if _is_usable(reply, prompt):
-                if self._cache:
-                    self._cache.put(key, reply.model_dump())
-                break
-            unreadable += not reply.is_blank
-        return reply
+            try:
+                return await self._send(body)
+            except Failure as latest:
+                if not (failure := latest).passing:
+                    break
+        raise failure
+
+    def _warn(self, attempt: int, failure: Failure) -> None:
+        """Now and then, so that a long wait is not a silent one."""
+        if attempt > 1 and time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + 60
+            logging.getLogger(__name__).warning("%s: %s; trying again", self._settings.model, failure)
 
     async def _send(self, body: Mapping[str, Any]) -> Reply:
         self.usage.requests += 1
@@ -153,18 +187,19 @@ class Endpoint:
         self.usage.completion_tokens += reply.completion_tokens
         return reply
 
-    async def _check_server(self, body: Mapping[str, Any], attempts: int) -> None:
+    async def _check_server(self, body: Mapping[str, Any]) -> None:
         """Sends a failed request's options with a trivial message. If that fails too, so would every other request."""
-        probe = {**body, **_PROBE}
+        probe, url = {**body, **_PROBE}, self._settings.model
         try:
-            await self._once(digest(probe), lambda: self._send(probe))
+            reply = await self._once(digest(probe), lambda: self._insist(probe, range(_PROBES)))
         except Failure as failure:
             if failure.passing:
-                raise Outage(f"{self._settings.model} is down, after {attempts} attempts: {failure}") from None
-            hint = (
-                "; if it takes no schemas, set hold to json" if "json_schema" in body.get("response_format", ()) else ""
-            )
-            raise Outage(f"{self._settings.model} refuses these requests: {failure}{hint}") from None
+                raise Outage(f"{url} is down: {failure}") from None
+            has_schema = "json_schema" in body.get("response_format", ())
+            hint = "; if it takes no schemas, set hold to json" if has_schema else ""
+            raise Outage(f"{url} refuses even a trivial request: {failure}{hint}") from None
+        if reply.is_blank:
+            raise Outage(f"{url} gives blank replies, even to a trivial request")
 
 
 def _read(prompt: Prompt[T], reply: Reply) -> Answer[T]:

@@ -143,4 +143,4 @@ class LocalRespondent:
         self.usage.prompt_tokens += len(reply.opening)
         self.usage.completion_tokens += len(reply.draft.ids)
         text = self._load()[1].read(reply.draft.ids).text
-        return reply.prompt.read(text, len(reply.draft.ids), reply.draft.finished, self._name)
+        return reply.prompt.read(text, len(reply.draft.ids), reply.draft.finished, self._name, closed=self._hold)

@@ -1,4 +1,4 @@
-"""Greedy episodes played by an endpoint, which applies its own chat template and parses its own tool calls."""
+"""Greedy episodes played by an endpoint, which applies its own chat template."""
 
 import contextlib
 import json
@@ -8,7 +8,15 @@ from typing import Any, Protocol
 
 from jaxrl_select.chat.connection import Failure
 from jaxrl_select.chat.endpoint import Endpoint
-from jaxrl_select.chat.tool_calls import CALL_CLOSE, CALL_OPEN, json_value
+from jaxrl_select.chat.tool_calls import (
+    CALL_CLOSE,
+    CALL_OPEN,
+    THINK_CLOSE,
+    element_calls,
+    json_calls,
+    json_value,
+    outside_reasoning,
+)
 from jaxrl_select.chat.types import Message, Tool, ToolCall, Turn
 from jaxrl_select.chat.wire import Call, Reply
 from jaxrl_select.errors import UserError
@@ -40,6 +48,7 @@ class RemotePlayer:
         messages, turns = list(self.task.opening(example)), list[Turn]()
         while (room := self.max_reply_tokens - sum(turn.generated_tokens for turn in turns)) > 0:
             reply = await self._ask(self.endpoint.body(messages, room, 0.0, tools=self.task.tools or None))
+            reply = _with_calls_parsed(reply, self.task.tools, len(turns))
             calls = list(_well_formed(reply))
             turns.append(_turn(reply, [call for _, call in calls]))
             if not (results := self.task.respond(example, tuple(turns))):
@@ -56,6 +65,19 @@ class RemotePlayer:
         if not reply.completion_tokens and not reply.is_blank:
             raise UserError("the endpoint reports no usage.completion_tokens, without which lengths cannot be measured")
         return reply
+
+
+def _with_calls_parsed(reply: Reply, tools: Sequence[Tool], turn: int) -> Reply:
+    """A server that runs without a tool parser leaves the calls in the text."""
+    content = reply.message.content or ""
+    found = [call for parse in (json_calls, element_calls) for call in parse(outside_reasoning(content), tools)]
+    if reply.message.tool_calls or not found:
+        return reply
+    functions = [{"name": call.name, "arguments": json.dumps(call.arguments)} for call in found]
+    calls = [Call.model_validate({"id": f"call_{turn}_{i}", "function": f}) for i, f in enumerate(functions)]
+    before = content[: content.index(CALL_OPEN, max(content.rfind(THINK_CLOSE), 0))]
+    message = reply.message.model_copy(update={"content": before, "tool_calls": calls})
+    return reply.model_copy(update={"message": message})
 
 
 def _well_formed(reply: Reply) -> Iterator[tuple[Call, ToolCall]]:

@@ -1,10 +1,12 @@
 """What an OpenAI-compatible server sends back, checked. The SDK would accept any body without a word."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, NonNegativeInt
+from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt
 
 from jaxrl_select.chat.tool_calls import THINK_CLOSE, THINK_OPEN
+
+_Count = Annotated[NonNegativeInt, BeforeValidator(lambda count: count or 0)]
 
 
 class _Function(BaseModel):
@@ -37,8 +39,8 @@ class Reply(BaseModel):
     model: str = ""
     message: _Message = _at("choices", 0, "message")
     finish_reason: str | None = _at("choices", 0, "finish_reason", default=None)
-    prompt_tokens: NonNegativeInt = _at("usage", "prompt_tokens", default=0)
-    completion_tokens: NonNegativeInt = _at("usage", "completion_tokens", default=0)
+    prompt_tokens: _Count = _at("usage", "prompt_tokens", default=0)
+    completion_tokens: _Count = _at("usage", "completion_tokens", default=0)
 
     @property
     def finished(self) -> bool:

@@ -47,7 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.overrides = _overrides(rest)
         args.run(args)
     except (UserError, OSError) as error:
-        print(f"jaxrl-select: error: {error}", file=sys.stderr)
+        from jaxrl_select.eval.tables import printable
+
+        print(f"jaxrl-select: error: {printable(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("jaxrl-select: interrupted", file=sys.stderr)

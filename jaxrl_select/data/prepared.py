@@ -13,6 +13,8 @@ from jaxrl_select.errors import UserError
 SPLITS = ("train", "validation", "test")
 Splits: TypeAlias = Mapping[str, Sequence[dict[str, Any]]]
 
+_UNFINISHED = ".unfinished"  # tells the splits of an interrupted run from a user's own files
+
 
 def prepare_folder(
     out: Path,
@@ -47,12 +49,18 @@ def prepare_folder(
         return _finished(out, identity)
     if out.exists() and not out.is_dir():
         raise UserError(f"cannot write to {out}: it is a file")
+    if not (out / _UNFINISHED).exists() and (taken := sorted(path for path in outputs if path.exists())):
+        raise UserError(f"{taken[0]} exists, and no {MANIFEST} says what made it; choose another folder")
 
     splits, fields = build()
     counts = {split: len(rows) for split, rows in splits.items()}
     summary = {"counts": counts, **fields, "skipped": dict(sorted(fields["skipped"].items()))}
     try:
-        return write_manifest(out, _write_splits(out, splits), {**identity, **summary})
+        out.mkdir(parents=True, exist_ok=True)
+        (out / _UNFINISHED).touch()
+        manifest = write_manifest(out, _write_splits(out, splits), {**identity, **summary})
+        (out / _UNFINISHED).unlink()
+        return manifest
     except OSError as error:
         raise UserError(f"cannot write to {out}: {error.strerror or error}") from error
 

@@ -72,6 +72,7 @@ def test_the_defaults_are_the_paper_s():
         Raw(text='{"choices": []}'),
         "",
         {"content": None},
+        {"content": '{"ok": false}', "finish_reason": "insufficient_system_resource"},
     ],
     ids=str,
 )
@@ -90,12 +91,15 @@ def test_bad_json_is_asked_for_again_eight_times_and_then_is_no_value(tmp_path):
     assert asker.usage == Usage(requests=9, prompt_tokens=90, completion_tokens=27)
 
 
-@pytest.mark.parametrize("status", [401, 402, 403, 404])
+@pytest.mark.parametrize("status", [401, 402, 404])
 def test_a_wrong_key_stops_at_once_and_is_never_shown(status, monkeypatch):
-    monkeypatch.setenv("JAXRL_SELECT_API_KEY", "sk-secret")
-    with ScriptedServer(lambda body: Raw(status, "\x1b[2Jbad sk-secret")) as server, pytest.raises(Outage) as raised:
+    monkeypatch.setenv("JAXRL_SELECT_API_KEY", "sk/secret")
+    with (
+        ScriptedServer(lambda body: Raw(status, "\x1b[2Jbad sk/secret sk\\/secret")) as server,
+        pytest.raises(Outage) as raised,
+    ):
         client(server).ask(prompts("a"))
-    assert len(server.requests) == 1 and server.headers[0]["Authorization"] == "Bearer sk-secret"
+    assert len(server.requests) == 1 and server.headers[0]["Authorization"] == "Bearer sk/secret"
     assert f"HTTP {status}" in str(raised.value) and "secret" not in str(raised.value)
     assert str(raised.value).isprintable()
 
@@ -112,7 +116,7 @@ def test_a_provider_s_key_is_sent_only_where_it_is_named(monkeypatch):
     assert "secret" not in str(server.headers[0]) and server.headers[1]["Authorization"] == "Bearer secret"
 
 
-@pytest.mark.parametrize(("status", "attempts"), [(400, 1), (422, 1), (500, 9)])
+@pytest.mark.parametrize(("status", "attempts"), [(400, 1), (403, 1), (422, 1), (500, 9)])
 def test_a_request_that_alone_fails_has_no_value_and_spoils_no_other(status, attempts):
     with ScriptedServer(lambda body: Raw(status) if said(body) == "bad" else GOOD) as server:
         bad, good = client(server).ask(prompts("bad", "good"))
@@ -120,10 +124,33 @@ def test_a_request_that_alone_fails_has_no_value_and_spoils_no_other(status, att
     assert list(map(said, server.requests)).count("bad") == attempts
 
 
-@pytest.mark.parametrize(("status", "message"), [(503, "is down, after 9 attempts"), (400, "set hold to json")])
-def test_a_server_that_fails_every_request_is_an_outage(status, message):
-    with ScriptedServer(lambda body: Raw(status)) as server, pytest.raises(Outage, match=message):
-        client(server).ask(prompts("a", "b"))
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (Raw(503), "is down: HTTP 503"),
+        (Raw(400), "set hold to json"),
+        (Raw(403), "refuses even a trivial request: HTTP 403"),
+        (Raw(text='{"error": "quota exceeded"}'), "quota exceeded"),
+        ("", "blank replies"),
+    ],
+)
+def test_a_server_that_fails_every_request_is_an_outage_before_the_queue_is_tried(fault, message):
+    with ScriptedServer(lambda body: fault) as server, pytest.raises(Outage, match=message):
+        client(server, concurrency=2).ask(prompts(*"abcdefgh"))
+    assert not set("efgh") & set(map(said, server.requests))
+
+
+def test_one_blank_or_filtered_reply_and_a_busy_moment_are_no_outage():
+    filtered = {"content": GOOD, "finish_reason": "content_filter"}
+    with ScriptedServer(in_turn("", GOOD, filtered, Raw(429), GOOD)) as server:
+        asker = client(server, retries=0)
+        assert asker.ask([Prompt([{"role": "user", "content": "half a pair \ud800"}], str)])[0].value == ""
+        assert "content_filter" in asker.ask(prompts("a"))[0].failure
+
+
+def test_an_object_in_a_reply_that_was_cut_off_is_no_answer():
+    with ScriptedServer(lambda body: {"content": f"It says {GOOD}, but", "finish_reason": "length"}) as server:
+        assert client(server, retries=0).ask(prompts("a"))[0].failure.startswith("reply cut off")
 
 
 def test_a_server_that_has_gone_is_an_outage():
@@ -256,6 +283,15 @@ def test_an_endpoint_plays_both_turns_within_one_budget():
     call, result = second["messages"][-2:]
     assert [each["id"] for each in call["tool_calls"]] == ["c1"] and first["tools"] == second["tools"]
     assert result == {"role": "tool", "content": "Ada wrote it.", "tool_call_id": "c1"}
+
+
+def test_a_call_that_the_server_leaves_in_the_text_still_counts():
+    call = '<tool_call>{"name": "selectbench_search", "arguments": {"query": "who"}}</tool_call>'
+    outcome, (_, second) = play(in_turn(f"Searching.{call}", "Ada"))
+    asked, result = second["messages"][-2:]
+    assert (
+        outcome.strict and asked["content"] == "Searching." and result["tool_call_id"] == asked["tool_calls"][0]["id"]
+    )
 
 
 def test_an_episode_that_runs_out_while_reasoning_has_no_final_answer():

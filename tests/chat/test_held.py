@@ -46,7 +46,7 @@ def written(scribe, chat, answer, limit=200):
             draw = writing.send(ids[:end])
     except StopIteration:
         assert len(draft.ids) <= limit
-        return PROMPT.read(chat.read(draft.ids).text, len(draft.ids), draft.finished, "")
+        return PROMPT.read(chat.read(draft.ids).text, len(draft.ids), draft.finished, "", closed=True)
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ import sys
 import tarfile
 from collections import Counter
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from scripted import ScriptedRespondent, ScriptedServer
@@ -334,13 +335,35 @@ def test_a_changed_source_is_refused(tmp_path):
         prepare_selectbench(tmp_path / "out", train=source(tmp_path, "a.jsonl", map(hotpot_row, range(31))), **SMALL)
 
 
-def test_an_interrupted_run_finishes_with_the_same_bytes(tmp_path):
-    prepare_selectbench(tmp_path, **SMALL)
-    whole = contents(tmp_path)
-    for name in ("manifest.json", "test.jsonl", "shards/test-00000.array_record"):
-        (tmp_path / name).unlink()
-    prepare_selectbench(tmp_path, **SMALL)
-    assert contents(tmp_path) == whole
+def test_an_interrupted_run_finishes_with_the_same_bytes(tmp_path, monkeypatch):
+    prepare_selectbench(tmp_path / "whole", **SMALL)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("jaxrl_select.data.prepared.write_shards", Mock(side_effect=KeyboardInterrupt))
+        prepare_selectbench(tmp_path / "out", **SMALL)
+    assert (tmp_path / "out/train.jsonl").exists()
+    prepare_selectbench(tmp_path / "out", **SMALL)
+    assert contents(tmp_path / "out") == contents(tmp_path / "whole")
+
+
+def test_a_user_s_own_splits_are_never_replaced(tmp_path):
+    (tmp_path / "train.jsonl").write_text("mine")
+    with pytest.raises(UserError, match=r"train\.jsonl exists"):
+        prepare_selectbench(tmp_path, **SMALL)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_finished_examples_without_spans_are_audited_by_their_contexts(tmp_path):
+    def rows(name, contexts):
+        made = (
+            {"id": f"{name}{i}", "question": f"{name} {i}?", "context": c, "answers": ["x"]}
+            for i, c in enumerate(contexts)
+        )
+        return source(tmp_path, f"{name}.jsonl", made)
+
+    shared, own = "Ada wrote the first program.", [f"Fact number {i} stands alone." for i in range(4)]
+    files = {"train": rows("a", [f"A title.\n{shared}", *own]), "test": rows("b", [shared])}
+    manifest = prepare_selectbench(tmp_path / "out", **files, train_size=4, test_size=1)
+    assert manifest["skipped"] == {"evidence sentence is in the test split": 1}
 
 
 def test_with_only_train_files_the_test_is_held_out(tmp_path):

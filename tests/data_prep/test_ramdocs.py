@@ -44,6 +44,7 @@ def test_every_gold_answer_with_a_document_is_required():
 
 def test_a_gold_answer_without_a_document_is_not_required():
     assert scores(parse_ramdocs(row(GOLFER, POLO)), "Golf") == {1}
+    assert scores(parse_ramdocs(row(GOLFER, POLO)), "Rowing") == {0}
 
 
 def test_a_wrong_answer_that_trusted_text_holds_is_forbidden_only_in_its_own_wording():

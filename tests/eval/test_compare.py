@@ -268,3 +268,15 @@ def test_findings_rest_on_the_corrected_p_value(outcome, delta, p, p_holm, verdi
     found = finding(test, MEASURES[outcome], 0.05)
     assert found.verdict == verdict
     assert words in found.sentence
+
+
+def test_a_user_s_own_tables_are_never_replaced(tmp_path):
+    (tmp_path / "tables.tex").write_text("mine")
+    with pytest.raises(UserError, match=r"tables\.tex exists"):
+        compare([compared.folder(tmp_path / name) for name in "ab"], tmp_path)
+    assert (tmp_path / "tables.tex").read_text() == "mine"
+
+
+def test_f1_in_percent_is_refused(tmp_path):
+    with pytest.raises(UserError, match="line 1: f1 must be from 0 to 1"):
+        compare([compared.folder(tmp_path / name, [{"id": "a", "f1": 60.5}]) for name in "ab"], tmp_path / "out")
