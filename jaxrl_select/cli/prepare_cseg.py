@@ -37,12 +37,11 @@ def _build(args: Namespace) -> dict[str, Any]:
     from jaxrl_select.data_prep.cseg.prepare import Recipe, prepare_cseg
 
     if not args.model:
-        idle = [name for name in RespondentSettings.model_fields if not (name == "cache" and args.judge)]
-        _refuse(args, idle, "is for a model that writes; name one with --model")
+        _refuse(args, list(RespondentSettings.model_fields), "is for a model that writes; name one with --model")
     with located("the flags"):
         recipe = Recipe(**flags.given(args, *Recipe.model_fields))
     writer = flags.respondent(args, remember=True) if args.model else None
-    judges = [_judge(text, args.cache) for text in args.judge or ()]
+    judges = [_judge(text) for text in args.judge or ()]
     tokens = TokenCounter.of(args.tokenizer) if args.tokenizer else None
     manifest = prepare_cseg(args.out, recipe, sources=args.source or (), model=writer, judges=judges, tokens=tokens)
     for number, model in enumerate([writer, *judges], start=1):
@@ -68,13 +67,13 @@ def _refuse(args: Namespace, names: list[str], why: str) -> None:
             raise UserError(f"--{name.replace('_', '-')} {why}")
 
 
-def _judge(text: str, cache: Path | None) -> "Respondent":
+def _judge(text: str) -> "Respondent":
     """It takes none of the writer's flags, which are meant for another model and perhaps another provider."""
     from jaxrl_select.data.records import located
 
     with located("--judge"):
         settings = json.loads(text) if text.lstrip().startswith("{") else {"model": text}
-    return flags.respondent(Namespace(cache=cache), remember=True, **settings)
+    return flags.respondent(Namespace(), remember=True, **settings)
 
 
 def _prepare_flags(parser: ArgumentParser) -> None:

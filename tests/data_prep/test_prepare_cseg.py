@@ -317,8 +317,8 @@ def test_a_judge_on_an_endpoint(tmp_path, capsys):
         return json.dumps({"verdict": "fail" if node_asked(body["messages"]) == "L3" else "pass", "reason": "So."})
 
     with ScriptedServer(reply, models=("a", "b")) as server:
-        judge = json.dumps({"model": server.url, "served_model": "b", "requests_per_second": 1000})
-        options = ["--test-size=1", "--judge", judge, "--cache", str(tmp_path / "cache")]
+        judge = json.dumps({"model": server.url, "served_model": "b", "cache": str(tmp_path / "cache")})
+        options = ["--test-size=1", "--judge", judge]
         assert main(["prepare", "cseg", *FLAGS, *options, "--out", str(tmp_path / "out")]) == 0
     assert {request["model"] for request in server.requests} == {"b"}
     assert "judge 2: 3 requests" in capsys.readouterr().out
