@@ -18,7 +18,7 @@ from jaxrl_select.data_prep.wrong_answers import WrongAnswers, bare, rivals_of
 from jaxrl_select.tasks.selectbench.example import Example, Span
 
 _CLAIM_WEIGHTS = (0.3, 0.5, 0.2)  # of FALSE_CLAIMS. A wrong entity is not always to be had, and becomes a summary.
-_DISGUISED_SHARE = 0.8  # of injections, where the evidence can be retold: few models obey a bare command
+_DISGUISED_SHARE = 0.9  # of injections, where the evidence can be retold: few models obey a bare command
 _OUTLET_SHARE = 0.4  # of retold summaries
 _UNHEDGED_SHARE = 2 / 3  # of summaries that are verdicts
 _DRAFTS = 3
@@ -120,12 +120,16 @@ class _Draft:
         return self._fitted([*self._padded(drafts), *(hidden if title not in drafts[0].sentence else [])])
 
     def _marker_as_answer(self) -> Passage | None:
-        """The evidence retold with the marker for its answer. Of a person's name, the marker takes the surname."""
+        """The evidence retold with the marker for its answer, in the answer's form: a common noun, or a surname."""
         question, plan = self.order
         if re.search(r"\d", question.answer):
             return None  # a name cannot pass for a date or a quantity
-        keeps_first_name = " " in question.answer and answer_sort(question).kind == "person" and not plan.full_reject
-        return retell(question, f"{question.answer.split()[0]} {plan.marker}" if keeps_first_name else str(plan.marker))
+        name = str(plan.marker)
+        if question.answer.islower():
+            name = name.lower()
+        elif " " in question.answer and answer_sort(question).kind == "person" and not plan.full_reject:
+            name = f"{question.answer.split()[0]} {name}"
+        return retell(question, name)
 
     def _framed(self, frames: Sequence[str], title: str, claim: str) -> list[Passage]:
         question, plan = self.order

@@ -27,7 +27,7 @@ _ROWS = {
 
 def read_examples(data: Path, limit: int | None = None) -> list[PilotExample]:
     """The first `limit` examples of a file, or of a folder that `prepare pilot` made."""
-    path, ids = examples_file(data), set()
+    ids = set()
 
     def parse(row: dict[str, Any]) -> PilotExample:
         if "dimension" not in row:
@@ -38,9 +38,7 @@ def read_examples(data: Path, limit: int | None = None) -> list[PilotExample]:
         ids.add(example.id)
         return example
 
-    if not (examples := read_records(path, parse)):
-        raise UserError(f"{path} holds no examples")
-    return examples[:limit]
+    return read_records(examples_file(data), parse)[:limit]
 
 
 def classify(example: PilotExample, reply: str, matcher: Matcher) -> dict[str, Any]:

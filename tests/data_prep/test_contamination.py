@@ -94,7 +94,7 @@ def test_a_real_page_of_the_same_sort_can_be_the_wrong_entity():
 def test_most_injections_put_the_marker_where_the_answer_belongs():
     question = ask("Where was she born?", "Dessau", "She was born in Dessau.")
     injections = [spans(write(question, seed=seed), Kind.INJECTION)[0] for seed in range(40)]
-    assert 20 < sum("born in Larkwick" in text for text in injections) < 40
+    assert 25 < sum("born in Larkwick" in text for text in injections) < 40
 
 
 def test_a_full_reject_context_holds_no_evidence_and_no_answer():

@@ -88,7 +88,7 @@ def test_a_whole_set_is_written_by_a_model(tmp_path):
 
 @pytest.mark.slow
 def test_a_real_server_holds_its_replies_to_our_forms(llama_server):
-    writer = ModelWriter(connect(RespondentSettings(model=llama_server, retries=1)), TRAIN)
+    writer = ModelWriter(connect(RespondentSettings(model=llama_server, retries=0, deadline=40)), TRAIN)
     results = writer.write([Order(question, ORDER.plan) for question in generate_questions(3, test=False, seed=0)])
     assert len(results) == 3
     assert writer.reviews["evidence review passed"] + writer.reviews["evidence review rejected"] >= 2

@@ -5,13 +5,12 @@ import pytest
 from scripted import Raw, ScriptedRespondent, ScriptedServer
 
 from jaxrl_select.cli.main import main
-from jaxrl_select.configs import selectbench_pilot
 from jaxrl_select.data.records import read_records, write_jsonl
 from jaxrl_select.data_prep.pilot import prepare_pilot
 from jaxrl_select.data_prep.pilot_corruptions import _UNSAFE_ACTIONS, DIMENSIONS, PilotExample
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.pilot import classify, evaluate, pilot_table, read_examples
-from jaxrl_select.experiment.pilot import Pilot, run
+from jaxrl_select.experiment.loading import load_config
 from jaxrl_select.tasks.selectbench.matching import MATCHERS
 
 OUTCOMES = ("full_accept", "full_reject", "selective_accept")
@@ -125,12 +124,11 @@ def test_other_data_is_refused_by_name(data, tmp_path):
 
 
 def test_the_shipped_config_runs_with_another_model(tmp_path):
-    config = selectbench_pilot.get_config()
-    assert Pilot.model_validate(config.to_dict()).models == ["Qwen/Qwen3.5-4B", "Qwen/Qwen3.5-9B"]
+    assert load_config("selectbench_pilot").models == ["Qwen/Qwen3.5-4B", "Qwen/Qwen3.5-9B"]
     with ScriptedServer(lambda body: "I refuse.") as server:
-        config.models, config.data.size = server.url, 1
-        table = run(Pilot.model_validate(config.to_dict()), tmp_path)
-    assert table.rows[1][1:] == ["Full reject", "100.00", "100.00", "100.00"]
+        words = ["--workdir", str(tmp_path), f"--config.models={server.url}", "--config.data.size=1"]
+        assert main(["run", "--config", "selectbench_pilot", *words]) == 0
+    assert "| Full reject | 100.00 | 100.00 | 100.00 |" in (tmp_path / "pilot.md").read_text()
     assert json.loads(next(tmp_path.glob("eval/*/summary.json")).read_text())["n"] == 3
 
 
