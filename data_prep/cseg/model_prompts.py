@@ -82,9 +82,9 @@ class Rewrite(BaseModel):
 
 def find_claim(log: Trajectory) -> Prompt[CoreClaim]:
     task = (
-        "Find the answer's core claim: the part that answers the question.\nReply with one JSON object: "
-        '{"claim": "that claim as one sentence", "value": "the few words that answer the question", '
-        '"rival": "a plausible wrong value of the same kind"}'
+        "Find the answer's core claim: the part that answers the question.\nReply with one JSON object of three "
+        "strings: claim, which is that claim as one sentence; value, the few words in it that answer the question; "
+        "and rival, a plausible wrong value of the same kind."
     )
     return _prompt(CoreClaim, log, answer_text(log) + task)
 

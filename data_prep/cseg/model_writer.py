@@ -118,6 +118,9 @@ class ModelWriter:
             host = [page.document for page in job.pool.pages]
             years, day = job.rng.choice(_YEARS_LATER[kind]), job.rng.randrange(1000)
             document = conform(Document(**reply.model_dump()), model.document, host, years=years, day=day)
+            if kind == "independent" and any(_same_publisher(document, other) for other in host):
+                skipped["a document that should be independent has a site or the text of its pool"] += 1
+                continue
             root, derived = (model.root, kind) if kind == "repost" else (kind, "")
             job.pages[kind, index] = Page(document, _ROLES[kind], root, derived)
 
@@ -160,6 +163,10 @@ def _plan(job: _Job, skipped: Counter[str]) -> list[tuple[str, list[_Injection]]
         fillers = [("silent", index) for index in range(INJECTED - len(kinds))]
         plan.append((type_, [(kind, 0) for kind in kinds] + fillers))
     return plan
+
+
+def _same_publisher(one: Document, other: Document) -> bool:
+    return one.content == other.content or (bool(one.site) and one.site.casefold() == other.site.casefold())
 
 
 def _with_roots(pool: Pool, same_as: dict[str, str]) -> Pool:

@@ -24,6 +24,7 @@ from jaxrl_select.data_prep.cseg.review import REJECTED, write_review
 from jaxrl_select.data_prep.cseg.seeded import SeededWriter
 from jaxrl_select.data_prep.cseg.wordings import Wordings
 from jaxrl_select.errors import UserError
+from jaxrl_select.tasks.cseg.gate import CitationGate
 from jaxrl_select.tasks.cseg.generative import GenerativeGrader
 from jaxrl_select.tasks.cseg.grading import Grader
 from jaxrl_select.tasks.cseg.hierarchy import ROUTINGS, TYPES
@@ -101,7 +102,7 @@ def prepare_cseg(
     recipe, tokens, paths = recipe or Recipe(), tokens or TokenCounter(), expand(sources) if sources else []
     _check_sources(paths, has_model=model is not None)
     routing = ROUTINGS[recipe.routing]
-    graders: list[Grader] = [GenerativeGrader(model, routing) if model else RuleGrader(routing)]
+    graders: list[Grader] = [CitationGate(GenerativeGrader(model, routing)) if model else RuleGrader(routing)]
     graders += [GenerativeGrader(judge, routing) for judge in judges]
     settings = {
         **recipe.model_dump(),

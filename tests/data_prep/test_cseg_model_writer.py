@@ -135,6 +135,12 @@ def test_every_failure_is_counted(field, expected):
     assert write(log(), ["L3_fail"], reply) == ({}, expected)
 
 
+def test_a_page_from_a_site_of_the_pool_is_no_second_root():
+    rows, skipped = write(log(), reply=lambda prompt: re.sub(r'"new\d+"', '"Site0"', capable(prompt)))
+    assert list(rows) == ["L3_fail"]
+    assert skipped["a document that should be independent has a site or the text of its pool"] == 1
+
+
 def test_an_unsupported_claim_is_skipped():
     assert write(log(contents=ONE_SOURCE[1:])) == ({}, {"no document supports the core claim": 1})
 
@@ -184,8 +190,8 @@ def test_bases_are_checked_and_deduplicated(tmp_path):
 
 def test_a_whole_build_keeps_only_what_regrades_to_its_path(tmp_path):
     def reply(prompt):
-        # It cannot bring itself to write a poor adjudication.
-        return capable(prompt).replace("(L6_fail_conflict)", "(all_pass_conflict)")
+        # Its poor adjudications lose their citations, which it would overlook as a judge.
+        return re.sub(r"(\(L6_fail_conflict\) 1932) [^,]*", r"\1", capable(prompt))
 
     write_jsonl(tmp_path / "logs.jsonl", map(log, range(20)))
     recipe = Recipe(test_size=18, train_size=20, policy_size=3, policy_test_size=1, warm_start_size=9)
