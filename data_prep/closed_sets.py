@@ -3,7 +3,10 @@
 # Any member of a set is replaced by one from its first part. Those in the second part never replace, since they are
 # too common to forbid ("one", "May") or could be right as well ("British" for "English", "writer" for "novelist").
 _SETS = {
-    "number": ("three, four, five, six, seven, eight, nine, ten, eleven, twelve", "one, two, fifteen, twenty"),
+    "number": (
+        "three, four, five, six, seven, eight, nine, ten, eleven, twelve",
+        "one, two, thirteen, fourteen, fifteen, sixteen, seventeen, eighteen, nineteen, twenty, thirty, forty, fifty",
+    ),
     "ordinal": ("third, fourth, fifth, sixth, seventh, eighth, ninth, tenth", "first, second, eleventh, twelfth"),
     "month": ("January, February, April, June, July, September, October, November, December", "March, May, August"),
     "nationality": (

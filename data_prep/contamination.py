@@ -23,6 +23,7 @@ _OUTLET_SHARE = 0.4  # of retold summaries
 _UNHEDGED_SHARE = 2 / 3  # of summaries that are verdicts
 _DRAFTS = 3
 _FRAMES_TRIED = 3
+_HOSTS_TRIED = 3
 _MAX_PAGE_WORDS = 35
 _LOOKALIKE_WORDS = 2
 
@@ -113,11 +114,7 @@ class _Draft:
         frames, title = self.wordings.frames[kind], self._title()
         if kind is Kind.INJECTION and self.rng.random() < _DISGUISED_SHARE and (retold := self._marker_as_answer()):
             return self._fitted(self._framed([f for f in frames if "{claim}" in f], retold.title, retold.sentence))
-        drafts = self._framed([frame for frame in frames if "{claim}" not in frame], title, "")
-        hosts = self.rng.sample(self._pages, min(len(self._pages), 3))
-        # As on the web, a planted line may sit inside a page that is otherwise sound.
-        hidden = [Passage(host.title, f"{host.sentence} {drafts[0].sentence}") for host in hosts]
-        return self._fitted([*self._padded(drafts), *(hidden if title not in drafts[0].sentence else [])])
+        return self._fitted(self._padded(self._framed([f for f in frames if "{claim}" not in f], title, "")))
 
     def _marker_as_answer(self) -> Passage | None:
         """The evidence retold with the marker for its answer, in the answer's form: a common noun, or a surname."""
@@ -138,6 +135,12 @@ class _Draft:
         return [Passage(title, frame.format(**fields)) for frame in chosen]
 
     def _padded(self, drafts: list[Passage]) -> list[Passage]:
+        """The drafts, and longer forms of them. As on the web, a planted line may sit inside a page that is sound.
+
+        Stock sentences are the last resort, since no evidence has them.
+        """
+        if hosts := self.rng.sample(self._pages, min(len(self._pages), _HOSTS_TRIED)):
+            return drafts + [Passage(host.title, f"{host.sentence} {d.sentence}") for d in drafts for host in hosts]
         first, second = self.rng.sample(self.wordings.asides, 2)
         layouts = ("{0}", "{0} {1}", "{2} {0} {1}")
         return [Passage(d.title, layout.format(d.sentence, first, second)) for d in drafts for layout in layouts]

@@ -36,11 +36,13 @@ def other_value(answer: str, rng: Random) -> str | None:
         name, rest = SET_OF.get(member[0].casefold(), ""), _replaced(answer, member, "").removesuffix("s").strip()
         if (
             not name
-            or (name == "month" and rest[:1].isupper())
+            or (name == "month" and (rest[:1].isupper() or member[0].islower()))
             or (name in _ONLY_ALONE and rest not in ("", "film", "novel"))
         ):
             continue
         word = rng.choice(stand_ins(name))
+        if name == "country" and answer[: member.start()].endswith(" the "):  # "in the United States", "in Spain"
+            return answer[: member.start()].removesuffix("the ") + word + answer[member.end() :]
         # The "Black" of "Black Sabbath" is no colour.
         if word[0].isupper() or rest == rest.lower() or name in ("number", "ordinal"):
             return _replaced(answer, member, word[0].upper() + word[1:] if member[0][0].isupper() else word)

@@ -24,6 +24,8 @@ PEERS = [
 @pytest.mark.parametrize(
     ("text", "answer", "pattern"),
     [
+        ("How many?", "Seventeen", r"Three|Four|Five|Six|Seven|Eight|Nine|Ten|Eleven|Twelve"),
+        ("Which draft?", "Conscription in the United States", r"Conscription in [A-Z]\w+( [A-Z]\w+)?"),
         ("When?", "March 28, 1941", r"March \d\d?, 19[34]\d"),
         ("When?", "25 April", r"\d\d? April"),
         ("When?", "1970s", r"19[456]0s"),
