@@ -71,7 +71,14 @@ class AlongGold(GenerativeGrader):
 def ours(args, pools):
     respondent = connect(RespondentSettings(model=args.model, hold="none", thinking=False))
     sampler, generate = respondent.sampler, respondent.sampler.generate
-    sampler.generate = lambda requests, sampling, stop_ids: generate(requests, sampling, ())
+
+    def to_the_limit(requests, sampling, stop_ids):
+        completions = generate(requests, sampling, ())
+        for completion in completions:
+            completion.tokens[-1] = stop_ids[0]  # or the reply would count as cut off, and be asked for again
+        return completions
+
+    sampler.generate = to_the_limit
     grader, seconds = AlongGold(respondent, max_reply_tokens=args.reply_tokens), []
     for pool in pools:
         start, read = time.perf_counter(), sampler.cache.tokens_read
@@ -100,8 +107,7 @@ def one_by_one(args, folder, tokenizer, grader, pool):
         reply = model.generate(**inputs)[0, inputs["input_ids"].shape[1] :]
         assert len(reply) == args.reply_tokens
         read += inputs["input_ids"].shape[1]
-        text = tokenizer.decode(reply[:-1] if reply[-1] == tokenizer.eos_token_id else reply)
-        same += text.strip() == grader.replies[trajectory.id, node]
+        same += tokenizer.decode(reply[:-1]).strip() == grader.replies[trajectory.id, node]
         print(f"transformers: {done} of {len(calls)} calls, {time.perf_counter() - start:.0f} s", file=sys.stderr)
     figures = {"transformers_s": time.perf_counter() - start, "transformers_read": read}
     return {"transformers": transformers.__version__, "calls": len(calls), "same_replies": same, **figures}
