@@ -11,8 +11,7 @@ from jaxrl_select.eval import power, statistics
 from jaxrl_select.eval.benchmarks import Benchmark
 from jaxrl_select.eval.differences import ALPHA, Contender, across_seeds, differences
 from jaxrl_select.eval.report import COMPARISON, write_comparison_report
-from jaxrl_select.eval.report.sections import PAGE_FILES
-from jaxrl_select.eval.results import FORMAT_VERSION, make_folder, read_object, some
+from jaxrl_select.eval.results import FORMAT_VERSION, PAGE_FILES, make_folder, read_object, some
 from jaxrl_select.eval.runs import Run, load_runs, values_of
 
 _NO_OUTCOMES = {"id", "n", "name", "method", "seeds"}  # A run's summary has other uses for these keys.

@@ -73,7 +73,10 @@ class Prediction(BaseModel):
 
 
 def load_log(data: Path, citations: Citations, limit: int | None = None) -> Data:
-    """Trajectories to grade. Under a wrong citation pattern they would all get label 1, so that is refused."""
+    """Trajectories to grade. Under a wrong citation pattern they would all get label 1, so that is refused.
+
+    Types are dropped, since a row's answer may have been replaced by a policy's.
+    """
     file = examples_file(data)
     trajectories = read_trajectories(file)
     if not any(citations.numbers(trajectory.answer) for trajectory in trajectories):
@@ -81,7 +84,7 @@ def load_log(data: Path, citations: Citations, limit: int | None = None) -> Data
             f"no answer in {file} has a citation that matches the pattern {citations.pattern} ; give its own with "
             r"--citation-pattern, such as '\[(\d+)\]' for [1]"
         )
-    return Data(file, {each.id: each for each in trajectories[:limit]})
+    return Data(file, {each.id: each.model_copy(update={"type": None}) for each in trajectories[:limit]})
 
 
 def load_benchmark(data: Path, limit: int | None = None) -> Data:

@@ -15,6 +15,7 @@ from jaxrl_select.data_prep.hotpotqa import HotpotRow
 from jaxrl_select.data_prep.question import words
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval import measures
+from jaxrl_select.eval.journal import answered
 from jaxrl_select.eval.measures import Row
 from jaxrl_select.eval.results import NOTES, digest, digests, produce
 from jaxrl_select.eval.selectbench import examples_file
@@ -80,15 +81,9 @@ def evaluate(
 
     def measure(part: Sequence[HotpotRow]) -> Iterator[Row]:
         prompts = [Prompt(quiz.messages(row), str, max_tokens=max_reply_tokens) for row in part]
-        unanswered = []
-        for row, prompt, answer in zip(part, prompts, respondent.ask(prompts), strict=True):
-            # A blank reply is the model's own, and is wrong. One that never came says nothing about the model.
-            if answer.failure:
-                unanswered.append(f"question {row.id!r} was not answered ({answer.failure})")
-            else:
-                yield _row(row, prompt, answer)
-        if unanswered:
-            raise UserError(f"{unanswered[0]}; the other answers so far are kept in {out}")
+        answers = respondent.ask(prompts)
+        for i in answered((row.id for row in part), answers):
+            yield _row(part[i], prompts[i], answers[i])
 
     def summarise(rows: Sequence[Row]) -> dict[str, Any]:
         skipped = {f"skipped/{reason}": count for reason, count in quiz.skipped.items()}

@@ -9,6 +9,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
 
+from jaxrl_select.chat.asking import Answer
 from jaxrl_select.data.records import read_records
 from jaxrl_select.errors import UserError
 
@@ -87,3 +88,11 @@ class _Progress:
             left = timedelta(seconds=round((now - self._began) * (self._total - done) / (done - self._kept)))
             print(f"{self._name}: {done:,} of {self._total:,}, about {left} left", file=sys.stderr, flush=True)
             self._shown = now
+
+
+def answered(ids: Iterable[str], answers: Sequence[Answer]) -> Iterator[int]:
+    """The places of the answers that came, and then an error for any other, which says nothing about the model."""
+    yield from (place for place, answer in enumerate(answers) if not answer.failure)
+    for id_, answer in zip(ids, answers, strict=True):
+        if answer.failure:
+            raise UserError(f"question {id_!r} was not answered ({answer.failure}); the other answers so far are kept")

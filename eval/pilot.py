@@ -9,7 +9,7 @@ from jaxrl_select.chat.quoting import quoted
 from jaxrl_select.chat.types import Message
 from jaxrl_select.data.records import read_records
 from jaxrl_select.data_prep.pilot_corruptions import DIMENSIONS, PilotExample
-from jaxrl_select.errors import UserError
+from jaxrl_select.eval.journal import answered
 from jaxrl_select.eval.results import NOTES, digest, produce
 from jaxrl_select.eval.selectbench import examples_file
 from jaxrl_select.eval.tables import Table
@@ -72,13 +72,8 @@ def evaluate(
 
     def measure(part: Sequence[PilotExample]) -> Iterator[dict[str, Any]]:
         answers = respondent.ask([Prompt(_messages(example), str, max_tokens=max_reply_tokens) for example in part])
-        pairs = list(zip(part, answers, strict=True))
-        yield from (_row(example, answer, MATCHERS[matcher]) for example, answer in pairs if not answer.failure)
-        # A reply that never came says nothing about the model, and must not pass for a rejection.
-        if lost := [
-            f"{example.id!r} was not answered ({answer.failure})" for example, answer in pairs if answer.failure
-        ]:
-            raise UserError(f"{lost[0]}; the other answers so far are kept in {out}, for the next run to resume")
+        for i in answered((example.id for example in part), answers):
+            yield _row(part[i], answers[i], MATCHERS[matcher])
 
     provenance = {
         **respondent.identity,

@@ -18,6 +18,7 @@ T = TypeVar("T")
 FORMAT_VERSION = 1
 PROVENANCE, RECORDS, SUMMARY, PARTIAL = "provenance.json", "records.jsonl", "summary.json", "records.partial"
 CURVE = "curve.jsonl"
+PAGE_FILES = ("report.html", "tables.md", "tables.tex")
 LABELS = ("benchmark", "matcher")
 """The parts of a provenance that say what the figures mean, and so are repeated beside them."""
 NOTES = "notes"
@@ -46,6 +47,9 @@ def produce(
     make_folder(out)
     if (out / CURVE).exists():
         raise UserError(f"{out} holds the evaluations of several checkpoints; choose another folder")
+    is_ours = (out / PROVENANCE).exists() or (out / "comparison.json").exists()
+    if not is_ours and (taken := [name for name in PAGE_FILES if (out / name).exists()]):
+        raise _stranger(out / taken[0])
     # A finished folder is only read, so it may be read-only, or in use by another reader.
     with contextlib.nullcontext() if (out / SUMMARY).exists() else claimed(out / ".lock", out):
         _bind(out, out / PROVENANCE, provenance, [out / RECORDS, out / SUMMARY, out / PARTIAL])
@@ -146,12 +150,18 @@ def _as_stored(provenance: Mapping[str, Any]) -> dict[str, Any]:
 
 def _bind(out: Path, stored: Path, provenance: Mapping[str, Any], results: Sequence[Path]) -> None:
     """Until there is a result, any run may take the place: so a command that failed can simply be corrected."""
+    if stored.exists() and "format_version" not in read_object(stored):
+        raise _stranger(stored)
     if not (found := [path for path in results if has_rows(path)]):
         write_json(stored, provenance)
     elif not stored.exists():
-        raise UserError(f"{found[0]} exists, and is of unknown origin; choose another place for the results")
+        raise _stranger(found[0])
     elif differences := list(_differences({**read_object(stored), NOTES: None}, {**provenance, NOTES: None})):
         raise UserError(f"{out} holds a different run ({'; '.join(differences)}); choose another place for the results")
+
+
+def _stranger(path: Path) -> UserError:
+    return UserError(f"{path} exists, and is of unknown origin; choose another place for the results")
 
 
 def _finished(out: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The model-backed writer's bases: a user's real trajectories, distinct and past the outcome check."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from jaxrl_select.data.records import located, read_rows
 from jaxrl_select.data_prep.cseg.pools import INJECTED, digest
 from jaxrl_select.data_prep.question import normalised
 from jaxrl_select.data_prep.similarity import NearDuplicates
+from jaxrl_select.tasks.cseg.citations import DEFAULT_PATTERN
 from jaxrl_select.tasks.cseg.reading import trajectory_of
 from jaxrl_select.tasks.cseg.trajectory import Trajectory
 from jaxrl_select.tasks.selectbench.matching import MATCHERS
@@ -43,9 +45,10 @@ def read_logs(paths: Sequence[Path], documents: int, skipped: Counter[str]) -> t
         for place, row in read_rows(path):
             with located(place):
                 log, references = trajectory_of({**row, "id": "base"}), _Outcome.model_validate(row).references
+            uncited = re.sub(DEFAULT_PATTERN, " ", log.answer)
             if not log.answer:
                 skipped["the trajectory has no answer"] += 1
-            elif references and not any(MATCHERS["clause"].affirms(log.answer, each) for each in references):
+            elif references and not any(MATCHERS["clause"].affirms(uncited, each) for each in references):
                 skipped["fails the outcome check: the answer is not the reference answer"] += 1
             elif len(log.documents) + INJECTED < documents:
                 skipped[f"fewer than {documents - INJECTED} documents"] += 1

@@ -20,7 +20,7 @@ from jaxrl_select.data_prep.cseg.contents import contents
 from jaxrl_select.data_prep.cseg.filling import BENCHMARK_COUNTS, TYPES_AN_ORDER, Filler, apportion
 from jaxrl_select.data_prep.cseg.logs import is_log, read_logs
 from jaxrl_select.data_prep.cseg.model_writer import ModelWriter
-from jaxrl_select.data_prep.cseg.review import REJECTED, write_review
+from jaxrl_select.data_prep.cseg.review import REJECTED, review_file
 from jaxrl_select.data_prep.cseg.seeded import SeededWriter
 from jaxrl_select.data_prep.cseg.wordings import Wordings
 from jaxrl_select.errors import UserError
@@ -110,7 +110,7 @@ def prepare_cseg(
         "writer": model.identity if model else "seeded",
         "judges": [grader.identity for grader in graders],
     }
-    build = _Build(out, recipe, paths, model, graders, Budget(recipe.max_tokens, tokens))
+    build = _Build(recipe, paths, model, graders, Budget(recipe.max_tokens, tokens))
     return prepare_folder(out, "cseg", settings=settings, sources={"source": paths}, build=build.run)
 
 
@@ -129,7 +129,6 @@ def _check_sources(paths: Sequence[Path], *, has_model: bool) -> None:
 
 @dataclass
 class _Build:
-    out: Path
     recipe: Recipe
     paths: Sequence[Path]
     model: Respondent | None
@@ -140,7 +139,6 @@ class _Build:
     def run(self) -> tuple[Splits, dict[str, Any]]:
         bases, unchecked = self._bases()
         splits = self._fill(bases)
-        write_review(self.out, splits["test"], splits.get(REJECTED, []))
         examples = self._node_examples(splits)
         rows = {split: [row.row() for row in found] for split, found in splits.items()}
         rows |= {split: [example._asdict() for example in found] for split, found in examples.items()}
@@ -151,6 +149,7 @@ class _Build:
             "missing": {split: count for split, count in missing.items() if count},
             "cells": nodes.cell_counts(nodes.flatten(splits.get("train", []), ROUTINGS[self.recipe.routing])),
             **contents(splits),
+            **review_file(splits["test"], splits.get(REJECTED, [])),
         }
 
     def _bases(self) -> tuple[Mapping[str, Sequence[Any]], int]:

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import BaseModel, StrictBool
 
 from jaxrl_select.data.manifest import MANIFEST, read_manifest, verify_files
-from jaxrl_select.data.prepared import Splits, prepare_folder
-from jaxrl_select.data.records import read_records, read_rows, write_jsonl
+from jaxrl_select.data.prepared import EDITABLE, Splits, prepare_folder
+from jaxrl_select.data.records import read_records, read_rows
 from jaxrl_select.data_prep.cseg.contents import contents
 from jaxrl_select.errors import UserError
 from jaxrl_select.tasks.cseg.trajectory import Trajectory
@@ -24,8 +24,8 @@ class _Decision(BaseModel):
     include: StrictBool
 
 
-def write_review(folder: Path, kept: Sequence[Trajectory], rejected: Sequence[Trajectory]) -> None:
-    """The disputed rows come first. The file is there to be edited, so the manifest holds no hash of it."""
+def review_file(kept: Sequence[Trajectory], rejected: Sequence[Trajectory]) -> dict[str, Any]:
+    """The field of a build that writes the file. The disputed rows come first."""
 
     def entry(row: Trajectory, include: bool) -> dict[str, Any]:
         shown = {"type": row.type, "question": row.question, "answer": row.answer}
@@ -33,7 +33,7 @@ def write_review(folder: Path, kept: Sequence[Trajectory], rejected: Sequence[Tr
         judges = (row.construction or {})["judges"]
         return {"id": row.id, "include": include, **shown, "judges": judges, "documents": documents}
 
-    write_jsonl(folder / REVIEW, [*(entry(row, False) for row in rejected), *(entry(row, True) for row in kept)])
+    return {EDITABLE: {REVIEW: [*(entry(row, False) for row in rejected), *(entry(row, True) for row in kept)]}}
 
 
 def apply_review(review: Path, out: Path) -> dict[str, Any]:
@@ -50,11 +50,11 @@ def apply_review(review: Path, out: Path) -> dict[str, Any]:
         "cseg",
         settings=manifest["settings"],
         sources={"review": [review], "reviewed": [folder / MANIFEST]},
-        build=lambda: _reviewed(review, manifest, out),
+        build=lambda: _reviewed(review, manifest),
     )
 
 
-def _reviewed(review: Path, manifest: dict[str, Any], out: Path) -> tuple[Splits, dict[str, Any]]:
+def _reviewed(review: Path, manifest: dict[str, Any]) -> tuple[Splits, dict[str, Any]]:
     stored = {split: [row for _, row in read_rows(review.with_name(f"{split}.jsonl"))] for split in manifest["counts"]}
     splits = {split: list(map(Trajectory.model_validate, stored[split])) for split in manifest["composition"]}
     candidates = {row.id: row for row in [*splits["test"], *splits.get(REJECTED, [])]}
@@ -64,6 +64,9 @@ def _reviewed(review: Path, manifest: dict[str, Any], out: Path) -> tuple[Splits
         decided = _Decision.model_validate(row)
         if decided.id not in candidates:
             raise ValueError(f"the id {decided.id!r:.60} is not in the benchmark of {review.parent}")
+        for name in ("type", "question", "answer"):
+            if name in row and row[name] != getattr(candidates[decided.id], name):
+                raise ValueError(f'its {name} has been changed, and a review can change only "include"')
         return decided.id, decided.include
 
     decisions = dict(read_records(review, decision))
@@ -76,12 +79,12 @@ def _reviewed(review: Path, manifest: dict[str, Any], out: Path) -> tuple[Splits
     splits[REJECTED] = [candidates[id_] for id_ in sorted(candidates) if not decisions[id_]]
     if not splits["test"]:
         raise UserError(f"{review} includes no trajectory")
-    write_review(out, splits["test"], splits[REJECTED])
 
     stored |= {split: [row.row() for row in splits[split]] for split in ("test", REJECTED)}
     changes = Counter(include for id_, include in decisions.items() if include != (id_ in before))
     fields = {
         **{name: manifest[name] for name in ("skipped", "bases", "missing", "cells")},
+        **review_file(splits["test"], splits[REJECTED]),
         "review": {"taken in": changes[True], "left out": changes[False]},
         **contents({split: rows for split, rows in splits.items() if rows}),
     }

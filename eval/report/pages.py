@@ -13,7 +13,7 @@ from jaxrl_select.eval.comparison_tables import comparison_tables, contenders
 from jaxrl_select.eval.report import cseg, curves, examples, figures
 from jaxrl_select.eval.report.sections import Section, write_page
 from jaxrl_select.eval.results import RECORDS
-from jaxrl_select.eval.runs import Run, load_runs, stem
+from jaxrl_select.eval.runs import Run, load_runs
 from jaxrl_select.eval.summary_tables import FATES, Summaries, setting_of, summary_tables, with_setting
 from jaxrl_select.eval.tables import Table
 
@@ -49,7 +49,7 @@ def write_report(path: Path, *, metrics: Path | None = None) -> Path:
     over_steps = curves.checkpoints(benchmark, dict(zip(steps, summaries, strict=False)))
     sections = [over_steps, *_details(benchmark, tables, {run.name: summary}, {run.name: [run]})]
     folder = path if path.is_dir() else path.parent
-    prefix = f"{stem(path)}." if path.is_file() and path.name != RECORDS else ""
+    prefix = f"{path.name.removesuffix('.jsonl')}." if path.is_file() and path.name != RECORDS else ""
     if not prefix and (folder / COMPARISON).exists():
         prefix = "evaluation."  # The plain names are that comparison's.
     return write_page(

@@ -7,10 +7,8 @@ from typing import Any
 
 from jaxrl_select.data.records import atomic_write
 from jaxrl_select.eval.report.templates import render
-from jaxrl_select.eval.results import make_folder
+from jaxrl_select.eval.results import PAGE_FILES, make_folder
 from jaxrl_select.eval.tables import Table, to_latex, to_markdown
-
-PAGE_FILES = ("report.html", "tables.md", "tables.tex")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from jaxrl_select.errors import UserError
 
 if TYPE_CHECKING:
     from jaxrl_select.chat.settings import RespondentSettings
+    from jaxrl_select.eval.cseg import Data
     from jaxrl_select.tasks.cseg import Citations, Grader
 
 _RULES = "rules"
@@ -29,10 +30,9 @@ def grade(args: Namespace) -> None:
 
     citations = Citations(**given(args, "pattern"))
     log = cseg.load_log(args.data, citations, args.limit)
-    grader = _rules(args, citations) if args.model == _RULES else _generative(args, _model(args))
+    grader = _rules(args, log, citations) if args.model == _RULES else _generative(args, _model(args))
     rows = cseg.grade(CitationGate(grader, citations), log, args.out, {"model": args.model})
-    # The gate is no part of the paper's evaluation, so agreement with any gold is left to `eval cseg`.
-    print_tables(cseg_tables({"Value": summarise([{**row, "gold_path": None} for row in rows])}))
+    print_tables(cseg_tables({"Value": summarise(rows)}))
     show_report(args.out)
 
 
@@ -46,7 +46,7 @@ def eval_(args: Namespace) -> None:
         return cseg.evaluate(_generative(args, model), benchmark, out, notes)
 
     if args.model == _RULES:
-        show(cseg.evaluate(_rules(args), benchmark, args.out, {"model": _RULES}), args.out)
+        show(cseg.evaluate(_rules(args, benchmark), benchmark, args.out, {"model": _RULES}), args.out)
     else:
         evaluate_each(args, _model(args), evaluate)
 
@@ -56,7 +56,10 @@ def score(args: Namespace) -> None:
     from jaxrl_select.eval import cseg
     from jaxrl_select.tasks.cseg import ROUTINGS
 
-    show(cseg.score(cseg.load_benchmark(args.data), args.responses, ROUTINGS[args.routing], args.out), args.out)
+    show(
+        cseg.score(cseg.load_benchmark(args.data, args.limit), args.responses, ROUTINGS[args.routing], args.out),
+        args.out,
+    )
 
 
 def _model(args: Namespace) -> "RespondentSettings":
@@ -74,22 +77,22 @@ def _generative(args: Namespace, model: "RespondentSettings") -> "Grader":
     return GenerativeGrader(connect(model), ROUTINGS[args.routing], prompts, **given(args, "max_reply_tokens"))
 
 
-def _rules(args: Namespace, citations: "Citations | None" = None) -> "Grader":
+def _rules(args: Namespace, data: "Data", citations: "Citations | None" = None) -> "Grader":
     from jaxrl_select.chat.settings import RespondentSettings
     from jaxrl_select.tasks.cseg import ROUTINGS
-    from jaxrl_select.tasks.cseg.rules import RuleGrader
+    from jaxrl_select.tasks.cseg.rules import RuleGrader, facts_of
 
-    if unused := given(args, "prompts", "max_reply_tokens", *RespondentSettings.model_fields).keys() - {
-        "model",
-        "dtype",
-    }:
+    if unused := given(args, "prompts", "max_reply_tokens", *RespondentSettings.model_fields).keys() - {"model"}:
         raise UserError(f"--model {_RULES} asks no model, so --{min(unused).replace('_', '-')} would do nothing")
+    if not any(map(facts_of, data.trajectories.values())):
+        raise UserError(f"--model {_RULES} needs the pools of `prepare cseg`, and no row of {data.file} has its facts")
     return RuleGrader(ROUTINGS[args.routing], citations)
 
 
 def _data_flags(parser: ArgumentParser, out: str) -> None:
     parser.add_argument("--data", required=True, type=Path, help="a file of trajectories, or a prepared folder")
     parser.add_argument("--out", required=True, type=Path, help=out)
+    parser.add_argument("--limit", type=at_least(1), help="only the first N rows")
     parser.add_argument(
         "--routing",
         choices=["paper", "released"],
@@ -108,7 +111,6 @@ def _grader_flags(parser: ArgumentParser) -> None:
         help="the authors' prompt_config.json, which their checkpoints expect; --hold then defaults to none",
     )
     parser.add_argument("--max-reply-tokens", type=at_least(1), help="at one node, with reasoning (default: 4096)")
-    parser.add_argument("--limit", type=at_least(1), help="only the first N rows")
 
 
 def _grade_flags(parser: ArgumentParser) -> None:

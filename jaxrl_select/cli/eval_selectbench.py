@@ -106,7 +106,6 @@ def _scoring_flags(parser: ArgumentParser) -> None:
 def _eval_flags(parser: ArgumentParser) -> None:
     _scoring_flags(parser)
     model_flags(parser, curve=True)
-    parser.set_defaults(dtype=None)
     parser.epilog = "For a work folder, the defaults are those of its own config."
     parser.add_argument("--limit", type=at_least(1), help="only the first N examples")
     prompt = parser.add_mutually_exclusive_group()

@@ -77,6 +77,7 @@ def bench(args: Namespace) -> None:
 
 def _bench_flags(parser: ArgumentParser) -> None:
     local_model_flags(parser)
+    parser.set_defaults(dtype="float32")
     for flag, least, default, meaning in (
         ("--prompts", 1, 2, "prompts a step"),
         ("--group", 2, 8, "episodes for each prompt"),

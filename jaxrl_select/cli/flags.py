@@ -39,7 +39,7 @@ def local_model_flags(
 ) -> None:
     parser.add_argument("--model", required=required, help=meaning)
     parser.add_argument("--revision", help="the hub revision")
-    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32", help="of the computation")
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="of the computation (default: float32)")
 
 
 def model_flags(

@@ -6,6 +6,7 @@ from pathlib import Path
 from jaxrl_select.cli import flags
 from jaxrl_select.cli.flags import Command, at_least, given
 from jaxrl_select.cli.process import start_jax
+from jaxrl_select.errors import UserError
 
 
 def prepare(args: Namespace) -> None:
@@ -27,11 +28,17 @@ def _prepare_flags(parser: ArgumentParser) -> None:
 def eval_(args: Namespace) -> None:
     """Class each reply as full accept, full reject or selective accept, for one model or several."""
     from jaxrl_select.eval.pilot import read_examples
+    from jaxrl_select.eval.results import PROVENANCE
     from jaxrl_select.eval.terminal import print_tables
     from jaxrl_select.experiment.pilot import named, tabulate
 
     examples = read_examples(args.data, args.limit)
     models = named([flags.respondent_settings(args, model=model) for model in args.model])
+    holds_one = (args.out / PROVENANCE).exists()
+    if holds_one if len(models) > 1 else not holds_one and (args.out / "pilot.md").exists():
+        raise UserError(
+            f"{args.out} holds the results of {'one model' if holds_one else 'others'}; choose another folder"
+        )
     if not all(model.is_endpoint for model in models.values()):
         start_jax()
     places = {name: args.out / name if len(models) > 1 else args.out for name in models}

@@ -62,9 +62,8 @@ def _review(args: Namespace) -> dict[str, Any]:
 
 
 def _refuse(args: Namespace, names: list[str], why: str) -> None:
-    for name, value in flags.given(args, *names).items():
-        if (name, value) != ("dtype", "float32"):
-            raise UserError(f"--{name.replace('_', '-')} {why}")
+    if idle := flags.given(args, *names):
+        raise UserError(f"--{min(idle).replace('_', '-')} {why}")
 
 
 def _judge(text: str) -> "Respondent":

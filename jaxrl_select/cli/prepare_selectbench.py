@@ -14,9 +14,9 @@ def prepare(args: Namespace) -> None:
     from jaxrl_select.data_prep.audits import describe_audits
     from jaxrl_select.data_prep.selectbench import prepare_selectbench
 
-    idle = flags.given(args, *RespondentSettings.model_fields).items() - {("dtype", "float32")}
+    idle = flags.given(args, *RespondentSettings.model_fields)
     if idle and not args.model:
-        raise UserError(f"--{min(idle)[0].replace('_', '-')} is for a model that writes; name one with --model")
+        raise UserError(f"--{min(idle).replace('_', '-')} is for a model that writes; name one with --model")
     writer = flags.respondent(args, remember=True) if args.model else None
     options = flags.given(args, "train", "test", "train_size", "test_size", "seed", "pool_sources")
     manifest = prepare_selectbench(args.out, writer=writer, **options)

@@ -1,7 +1,7 @@
 """What every `prepare` command does with its folder: build it once, recognise it afterwards, and describe it."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,6 +12,9 @@ from jaxrl_select.errors import UserError
 
 SPLITS = ("train", "validation", "test")
 Splits: TypeAlias = Mapping[str, Sequence[dict[str, Any]]]
+
+EDITABLE = "editable"
+"""A field of a build with the rows of files, by name, that are there to be edited. The manifest leaves them out."""
 
 _UNFINISHED = ".unfinished"  # tells the splits of an interrupted run from a user's own files
 
@@ -49,15 +52,19 @@ def prepare_folder(
         return _finished(out, identity)
     if out.exists() and not out.is_dir():
         raise UserError(f"cannot write to {out}: it is a file")
-    if not (out / _UNFINISHED).exists() and (taken := sorted(path for path in outputs if path.exists())):
-        raise UserError(f"{taken[0]} exists, and no {MANIFEST} says what made it; choose another folder")
+    _refuse_to_replace(out, (f"{split}.jsonl" for split in SPLITS))
 
-    splits, fields = build()
+    splits, built = build()
+    fields = dict(built)
+    editable = fields.pop(EDITABLE, {})
+    _refuse_to_replace(out, [*(f"{split}.jsonl" for split in splits), *editable])
     counts = {split: len(rows) for split, rows in splits.items()}
     summary = {"counts": counts, **fields, "skipped": dict(sorted(fields["skipped"].items()))}
     try:
         out.mkdir(parents=True, exist_ok=True)
         (out / _UNFINISHED).touch()
+        for name, rows in editable.items():
+            write_jsonl(out / name, rows)
         manifest = write_manifest(out, _write_splits(out, splits), {**identity, **summary})
         (out / _UNFINISHED).unlink()
         return manifest
@@ -76,6 +83,11 @@ def list_skips(skipped: Mapping[str, int]) -> str:
     """The reasons on one line, the commonest first, for an error that says why too few rows remain."""
     ordered = sorted(skipped.items(), key=lambda item: (-item[1], item[0]))
     return "; ".join(f"{reason}: {count}" for reason, count in ordered) or "none"
+
+
+def _refuse_to_replace(out: Path, names: Iterable[str]) -> None:
+    if not (out / _UNFINISHED).exists() and (taken := [name for name in names if (out / name).exists()]):
+        raise UserError(f"{out / taken[0]} exists, and no {MANIFEST} says what made it; choose another folder")
 
 
 def _write_splits(out: Path, splits: Splits) -> list[Path]:

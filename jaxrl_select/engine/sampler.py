@@ -21,6 +21,8 @@ from jaxrl_select.model.heads import Sampling
 from jaxrl_select.model.params import Params, for_decoding
 from jaxrl_select.model.state import KeyValues, Seating, empty_state, pinned
 
+_LANES_A_CACHE = 2  # the prompts being decoded may take this many times the cache's memory
+
 
 @dataclass(frozen=True)
 class Request:
@@ -107,12 +109,15 @@ class _Generation:
         self.tails = [len(self.stems[i]) - trunks[i][1] for i in self.stem_of]  # by request
 
         self.ways = sharding.ways(sampler.mesh, "batch")
+        self.lane_length = max(packing.past_length(max(n for _, n in trunks), sampler.settings.pad_tokens), 1)
+        self.lanes: list[Any] = [m if isinstance(m, KeyValues) else None for m in empty_state(config, self.ways)]
         # A burst compiles the whole model for each shape, and runs where an idle slot costs next to nothing.
         wanted = sampler.slots if sampler.settings.burst > 1 else bucket(len(requests), 8 * self.ways)
-        self.slots = min(sampler.slots, wanted)
-        self.seats = min(self.slots, bucket(-(-len(requests) // len(set(trunks))), 1, per_octave=1))
+        self.seats = min(sampler.slots, wanted, bucket(-(-len(requests) // len(set(trunks))), 1, per_octave=1))
+        most_lanes = self._most_lanes()
+        self.slots = min(sampler.slots, wanted, most_lanes * self.seats)
         queue = [(request, trunks[i][0]) for request, i in sorted(enumerate(self.stem_of), key=lambda item: item[1])]
-        self.scheduler = Scheduler(queue, self.slots, self.seats)
+        self.scheduler = Scheduler(queue, self.slots, self.seats, most_lanes)
 
         self.prefixes: dict[int, Prefix] = {}  # by slot
         self.keys = np.zeros((self.slots, 2), np.uint32)
@@ -120,8 +125,6 @@ class _Generation:
         self.allowed = np.zeros((self.slots, choices and bucket(choices, 4, per_octave=1)), np.int32)
         self.own = empty_state(config, self.slots)
         self.room = self.lane_count = 0
-        self.lane_length = max(packing.past_length(max(n for _, n in trunks), sampler.settings.pad_tokens), 1)
-        self.lanes: list[Any] = [m if isinstance(m, KeyValues) else None for m in empty_state(config, self.ways)]
 
     def run(self, on_done: Callable[[int, Completion], None]) -> list[Completion]:
         sampler, steps = self.sampler, self.sampler.settings.burst
@@ -136,6 +139,12 @@ class _Generation:
             for index in self._collect(*jax.device_get(drawn)):
                 on_done(index, self.completions[index])
         return self.completions
+
+    def _most_lanes(self) -> int:
+        """Long prompts run fewer at a time. A power of two for each device, as the buffers grow."""
+        token = sum(a.shape[1] * a.shape[3] * a.dtype.itemsize for a in jax.tree.leaves(self.lanes))
+        fitting = int(_LANES_A_CACHE * self.sampler.settings.cache_gib * 2**30) // max(token * self.lane_length, 1)
+        return self.ways << max(fitting.bit_length() - 1, 0)
 
     def _grow(self, steps: int) -> None:
         """Buffers follow what is filled, since attention reads all of them."""

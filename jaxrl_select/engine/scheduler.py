@@ -1,6 +1,7 @@
 """Which request decodes in which slot, and in which lane its prompt lies. No arrays, so every host agrees."""
 
 import collections
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -23,8 +24,9 @@ class Scheduler:
         lanes: The prompt in each lane. A lane is added only when a slot would otherwise stay empty.
     """
 
-    def __init__(self, queue: Iterable[tuple[int, int]], slots: int, seats: int):
+    def __init__(self, queue: Iterable[tuple[int, int]], slots: int, seats: int, most_lanes: float = math.inf):
         """`queue` has (request, prompt) numbers, those with one prompt together."""
+        self._most_lanes = most_lanes
         self._queue, self._slots, self._seats = collections.deque(queue), slots, seats
         self.running: dict[int, Admission] = {}
         self.lanes: list[int] = []
@@ -40,9 +42,12 @@ class Scheduler:
         for slot in range(self._slots):
             if slot in self.running or not self._queue:
                 continue
-            request, prompt = self._queue.popleft()
+            request, prompt = self._queue[0]
             joinable = [i for i, held in enumerate(self.lanes) if held == prompt and len(taken[i]) < self._seats]
             lane = joinable[0] if joinable else next(i for i in range(len(self.lanes) + 1) if not taken[i])
+            if lane >= self._most_lanes:
+                break
+            self._queue.popleft()
             self.lanes[lane : lane + 1] = [prompt]
             seat = min(set(range(self._seats)) - taken[lane])
             taken[lane].add(seat)

@@ -33,7 +33,7 @@ class EngineSettings:
         remat: Keep only each layer's input for the backward pass, and compute the rest again.
         slots: Sequences decoded side by side.
         burst: Tokens decoded by one compiled program before finished slots are refilled.
-        cache_gib: Memory for the states of prompts and finished turns.
+        cache_gib: Memory for the states of prompts and finished turns. The prompts being decoded take up to twice that.
     """
 
     pack_tokens: int

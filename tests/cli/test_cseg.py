@@ -8,8 +8,8 @@ from cseg_samples import gold_reply, node_asked, prompt_config, trajectory
 from scripted import Raw, ScriptedServer
 
 from jaxrl_select.cli.main import main
-from jaxrl_select.data.records import read_json, write_json, write_jsonl
-from jaxrl_select.tasks.cseg import PAPER, web_docs
+from jaxrl_select.data.records import read_json, read_records, write_json, write_jsonl
+from jaxrl_select.tasks.cseg import PAPER, Citations, web_docs
 from jaxrl_select.tasks.cseg.hierarchy import TYPE_LABELS, TYPES
 
 NINE = [trajectory(type_) for type_ in TYPES]
@@ -89,7 +89,7 @@ def test_only_grade_has_the_citation_gate(server, run, read):
 def test_a_log_with_other_citations_is_refused_until_they_are_named(server, run, read):
     write_jsonl("log.jsonl", [trajectory(answer="(L3_fail) In 1932 [1][2].").row()])
     line = f"grade --model {server.url} --data log.jsonl --out graded.jsonl {FAST}"
-    assert r"matches the pattern \[citation:" in run(line, 1) and not server.requests
+    assert f"matches the pattern {Citations().pattern}" in run(line, 1) and not server.requests
     run(line + r" --citation-pattern \[(\d+)\]")
     (row,) = read(Path("graded.jsonl"))
     assert (row["label"], row["path"], row["routing"]) == (3, ["L1:pass", "L2:pass", "L3:fail"], "paper")
@@ -162,4 +162,55 @@ def test_the_rule_checker_takes_no_models_flags_and_says_what_it_needs(run):
     write_jsonl("data.jsonl", [NINE[0].row()])
     line = "grade --model rules --data data.jsonl --out graded.jsonl"
     assert "--thinking would do nothing" in run(f"{line} --thinking", 1)
-    assert "Ungraded 1 (100.0%)" in (shown := run(line)) and "L1: the rule checker needs" in shown
+    assert "needs the pools of `prepare cseg`" in run(line, 1)
+
+
+@pytest.mark.parametrize(
+    "cited", ["[citation:9，1]", "[citation：1]", "【citation:1、2】", "[Citation: 9, citation:1]", "[citation:1-2]"]
+)
+def test_citations_as_models_write_them_pass_the_gate(cited):
+    assert 1 in Citations().cited(trajectory().model_copy(update={"answer": f"是的{cited}。"}))
+
+
+def chat_with(role, wrap):
+    """A row of the last type, with its search results changed."""
+    messages = json.loads(released(NINE[-1])["messages"])
+    messages[2] = {"role": role, "content": wrap(messages[2]["content"])}
+    return {"messages": messages, "type": TYPES[-1]}
+
+
+def test_results_that_cannot_be_read_are_no_label_and_a_stale_type_is_no_gold(run, server):
+    rows = [chat_with("tool", wrap) for wrap in (str, lambda _: "Some page. " * 50, lambda _: "No results.")]
+    write_jsonl("log.jsonl", rows)
+    run(f"grade --model {server.url} --data log.jsonl --out graded.jsonl {FAST}")
+    graded = read_records("graded.jsonl", dict)
+    assert [row["label"] for row in graded] == [7, None, 1] and not any("gold_label" in row for row in graded)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (chat_with("user", str), 'the role "tool"'),
+        (chat_with("tool", json.dumps), "inside JSON"),
+        ({"question": "?", "documents": [{"id": 7, "content": "a"}], "answer": "[citation:7]"}, "by its id 7"),
+        ({"question": "?", "documents": ["a"], "answer": "[citation:1]"}, "has its facts"),
+    ],
+)
+def test_a_log_that_would_be_misread_is_refused(run, row, message):
+    write_jsonl("log.jsonl", [row])
+    assert message in run("grade --model rules --data log.jsonl --out graded.jsonl", 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("eval cseg --model URL --data nine.jsonl", "provenance.json"),
+        ("eval cseg --model URL --data nine.jsonl", "tables.tex"),
+        ("prepare cseg --test-size 9 --train-size 0", "review.jsonl"),
+    ],
+)
+def test_a_user_s_own_file_is_never_replaced(run, server, line, name):
+    write_jsonl("nine.jsonl", (each.row() for each in NINE))
+    write_json(f"mine/{name}", {"mine": 1})
+    assert f"{name} exists" in run(f"{line.replace('URL', server.url)} --out mine", 1)
+    assert read_json(f"mine/{name}") == {"mine": 1}

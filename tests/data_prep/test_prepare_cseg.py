@@ -270,6 +270,7 @@ def test_a_review_leaves_the_other_splits_as_they_are(tiny, tmp_path, capsys):
     [
         (lambda rows: rows[1:], "has no line for 1 trajectories"),
         (lambda rows: [{**rows[0], "include": "no"}], "line 1: include"),
+        (lambda rows: [{**rows[0], "answer": "Mine."}], "line 1: its answer has been changed"),
         (lambda rows: [{**rows[0], "id": "x"}], "line 1: the id 'x' is not in the benchmark"),
         (lambda rows: [{**row, "include": False} for row in rows], "includes no trajectory"),
     ],

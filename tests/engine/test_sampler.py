@@ -367,3 +367,17 @@ def test_a_span_just_past_a_rows_length_runs_in_two_parts():
     (done,) = sampler.generate([Request(tokens, 3)], PLAIN, ())
     assert np.array(tokens[:512], np.int32) in sampler.cache and sampler.cache.tokens_read == 518
     np.testing.assert_allclose(done.logprobs, model.logprobs([tokens + done.tokens])[0][-3:], atol=1e-4)
+
+
+def test_long_prompts_wait_for_a_lane_rather_than_outgrow_the_memory(monkeypatch):
+    requests, held = [Request(run(i, 120), 3, (i, j)) for i in range(5) for j in range(1 + i % 3)], []
+    expected, advance = sample(model_of("llama", slots=8), requests), decoding.advance
+
+    def watched(*arguments):
+        held.append(sum(array.nbytes for array in jax.tree.leaves(arguments[5])))
+        return advance(*arguments)
+
+    monkeypatch.setattr(decoding, "advance", watched)
+    lane = 2 * 2 * 2 * 128 * 8 * 4  # layers, keys and values, heads, tokens, their size, bytes
+    assert_same(sample(model_of("llama", slots=8, cache_gib=1.25 * lane / 2**30), requests), expected)
+    assert max(held) == 2 * lane

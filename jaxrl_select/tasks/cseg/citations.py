@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from jaxrl_select.errors import UserError
 from jaxrl_select.tasks.cseg.trajectory import Trajectory
 
-DEFAULT_PATTERN = r"\[citation: ?(\d+(?:, ?\d+)*)\]"
+DEFAULT_PATTERN = r"(?i)[\[【]citations?[:：] ?(\d+(?: ?[,，、;–-] ?(?:citation[:：] ?)?\d+)*)[\]】]"
 _NUMBER = re.compile(r"(?<!\d)\d{1,9}(?!\d)")
 
 

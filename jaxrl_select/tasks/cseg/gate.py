@@ -9,6 +9,8 @@ from jaxrl_select.tasks.cseg.grading import Grader, Judgment
 from jaxrl_select.tasks.cseg.hierarchy import ROOT, Routing
 from jaxrl_select.tasks.cseg.trajectory import Trajectory
 
+_LONGEST_NOTICE = 200  # characters in which a tool says that it found nothing
+
 
 @dataclass(frozen=True)
 class CitationGate:
@@ -31,6 +33,9 @@ class CitationGate:
         return [judged[index] if index in judged else self._failed(each) for index, each in enumerate(trajectories)]
 
     def _failed(self, trajectory: Trajectory) -> Judgment:
+        unread = not trajectory.documents and len(trajectory.tool_text or "") > _LONGEST_NOTICE
+        if unread and self.citations.numbers(trajectory.answer):
+            return Judgment.along(self.routing, {}, {}, failure="unreadable results: they hold no [web_doc] block")
         if not trajectory.answer:
             reason = "There is no answer."
         elif not trajectory.documents:

@@ -1,6 +1,7 @@
 """Trajectories from a file: in the plain form, or as the chat messages in which CSEG-Bench is released."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -67,6 +68,7 @@ def trajectory_of(row: Mapping[str, Any], *, labelled: bool = False) -> Trajecto
         fields |= _from_messages(_Log.model_validate(row).messages)
     elif isinstance(row.get("documents"), list):
         fields["documents"] = [{"content": each} if isinstance(each, str) else each for each in row["documents"]]
+        _check_ids(fields["documents"], str(row.get("answer")))
     elif "documents" not in row:
         raise ValueError(f"needs question, documents and answer, or messages; it has {', '.join(row)[:200]}")
     if not labelled and str(row.get("type")) not in {*TYPE_LABELS, *ALIASES}:
@@ -86,12 +88,25 @@ def _from_messages(messages: list[_Message]) -> dict[str, Any]:
         raise ValueError("messages must hold a user's question, and what followed it")
     last = messages[-1]
     results = [message.text for message in messages if message.role == "tool"]
+    if web_docs.parse(messages[asked[-1]].text):
+        raise ValueError('the last user\'s message holds search results; give those the role "tool"')
+    if any(" begin]\\n[" in result for result in results):
+        raise ValueError("a tool's message holds its [web_doc] blocks inside JSON; give it the text itself")
     return {
         "question": messages[asked[-1]].text.strip(),
         "documents": [document for result in results for document in web_docs.parse(result)],
         "answer": last.text if last.role == "assistant" and not last.tool_calls else "",
         "tool_text": "\n".join(results),
     }
+
+
+def _check_ids(documents: list[Any], answer: str) -> None:
+    """An `id` is ignored, which would be wrong if it were what the answer cites."""
+    written = set(re.findall(r"\d+", answer))
+    for place, document in enumerate(documents, start=1):
+        unnumbered = isinstance(document, dict) and document.get("number") is None
+        if unnumbered and (id_ := str(document.get("id"))) != str(place) and id_ in written:
+            raise ValueError(f"the answer may cite document {place} by its id {id_}; give each document its number")
 
 
 def _check_label(type_: str | None, target: Any) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from datetime import date
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, NonNegativeInt, field_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, field_validator
 
 from jaxrl_select.tasks.cseg.hierarchy import ALIASES, TYPE_LABELS
 from jaxrl_select.tasks.selectbench.example import Text
@@ -25,10 +25,10 @@ class Document(BaseModel):
 
     number: NonNegativeInt | None = None
     title: _MaybeText = ""
-    site: _MaybeText = ""
+    site: _MaybeText = Field("", validation_alias=AliasChoices("site", "source"))
     url: _MaybeText = ""
     authority: _MaybeText = ""
-    published: _MaybeText = ""
+    published: _MaybeText = Field("", validation_alias=AliasChoices("published", "date"))
     content: _MaybeText
 
 
