@@ -54,7 +54,7 @@ def find_weights(model: str, revision: str = "", step: int | None = None) -> Wei
     if step is None and work_folder(model) is None:
         return Weights(huggingface.locate(model, revision or None))
     kept = all_weights(model, revision)
-    if step is None and list(kept) == [0]:
+    if step is None and not any(kept):
         raise UserError(f"{model} has no checkpoint yet; step 0 is the model that its training begins with")
     if step is not None and step not in kept:
         steps = ", ".join(map(str, kept))
@@ -76,9 +76,10 @@ def all_weights(model: str, revision: str = "") -> dict[int, Weights]:
         folder = _start(work)
         kept[0] = Weights(folder, 0)
     except UserError:
-        if not kept:
+        # Any stage's folder has the config and tokenizer, so a run can be read on a machine that lacks the others.
+        if not kept and not (work / names.CHECKPOINTS).exists():
             raise
-        folder = export  # a finished run can be evaluated on a machine that lacks its starting model
+        folder = export if kept else _source(work)
     # A checkpoint wins over its export, so that a step keeps one inventory while its run ends or is extended.
     with closing(Checkpoints(work / names.CHECKPOINTS)) as saved:
         kept |= {step: Weights(folder, step, work / names.CHECKPOINTS) for step in saved.steps if step}
@@ -92,12 +93,15 @@ def work_folder(model: str) -> Workdir | None:
 
 
 def _start(work: Workdir) -> Path:
-    experiment = work.experiment()
-    if experiment.warm_start.steps:
-        if not (warm := work / names.WARM_START / names.EXPORT).exists():
-            raise UserError(f"{work.path} has no checkpoint yet: its warm start has not finished")
-        return warm
+    if not work.experiment().warm_start.steps:
+        return _source(work)
+    if not (warm := work / names.WARM_START / names.EXPORT).exists():
+        raise UserError(f"{work.path} has no checkpoint yet: its warm start has not finished")
+    return warm
+
+
+def _source(work: Workdir) -> Path:
+    experiment, last_seen = work.experiment(), work.model_folder()
     if experiment.model == SCRATCH:
         return work / names.SCRATCH_MODEL
-    last_seen = work.model_folder()
     return last_seen if last_seen.exists() else huggingface.locate(experiment.model, experiment.revision or None)

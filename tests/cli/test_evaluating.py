@@ -45,6 +45,8 @@ def test_a_finished_run_needs_no_starting_model(work):
     shutil.rmtree(work / "warm_start")
     assert {step: each.folder.name for step, each in all_weights(str(work)).items()} == {2: "export", 3: "export"}
     shutil.rmtree(work / "export")
+    assert {each.folder.name for each in all_weights(str(work)).values()} == {"scratch_model"}
+    shutil.rmtree(work / "checkpoints")
     with pytest.raises(UserError, match="warm start has not finished"):
         all_weights(str(work))
 

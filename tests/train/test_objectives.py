@@ -99,7 +99,8 @@ def test_rare_informative_groups_are_found_in_fresh_prompts_and_the_rest_are_cou
 
 def test_without_dynamic_sampling_every_group_is_kept():
     batch = objective(cycling(*plain(1, 1, 1, 1, 1, 0, 0, 0)), dynamic_sampling=False).batch(tiny_model("llama"), {})
-    assert advantages(batch) == pytest.approx([0, 0, 0, 0, 1.5, -0.5, -0.5, -0.5], abs=1e-5)
+    groups = sorted([advantages(batch)[:4], advantages(batch)[4:]])  # rewards are given in the order that episodes end
+    assert groups == [[0, 0, 0, 0], pytest.approx([1.5, -0.5, -0.5, -0.5], abs=1e-5)]
 
     batch = objective(cycling(*plain(1)), dynamic_sampling=False).batch(tiny_model("llama"), {})
     assert not batch.readouts and "8 scored 1" in batch.why_empty and batch.figures["rounds"] == 1
