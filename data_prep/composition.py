@@ -1,7 +1,7 @@
 """The paper's proportions, scaled to any size: what each example must carry, and which go to validation."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -46,13 +46,19 @@ def plan_test(size: int, rng: Random) -> list[Plan]:
     return [Plan(_TEST_BUCKET, marker) for marker in [*markers, *[None] * (size - len(markers))]]
 
 
-def source_quotas(size: int, sources: Collection[str]) -> dict[str, int]:
-    """The paper's mix over those of its sources that are given. The largest remainders round up."""
-    weights = {source: weight for source, weight in SOURCE_MIX.items() if source in sources}
+def apportion(size: int, weights: Mapping[str, int]) -> Counter[str]:
+    """`size` in proportion to the weights, by largest remainder."""
     total = sum(weights.values())
-    rounded_up = sorted(weights, key=lambda source: -(size * weights[source] % total))
-    rounded_up = rounded_up[: size - sum(size * weight // total for weight in weights.values())]
-    return {source: size * weight // total + (source in rounded_up) for source, weight in weights.items()}
+    counts = Counter({name: size * weight // total for name, weight in weights.items()})
+    by_remainder = sorted(weights, key=lambda name: -(size * weights[name] % total))
+    return counts + Counter(by_remainder[: size - counts.total()])
+
+
+def source_quotas(size: int, sources: Collection[str]) -> dict[str, int]:
+    """The paper's mix over those of its sources that are given."""
+    weights = {source: weight for source, weight in SOURCE_MIX.items() if source in sources}
+    counts = apportion(size, weights)
+    return {source: counts[source] for source in weights}
 
 
 def hold_out_validation(rows: Sequence[Example], avoid: Sequence[bool]) -> tuple[list[Example], list[Example]]:

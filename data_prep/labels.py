@@ -51,7 +51,7 @@ def is_innocent(question: Question, wrong: str) -> bool:
 def check_labels(example: Example) -> None:
     """Raise Unusable unless right replies score +1 and adopting ones -1, under every matcher."""
     evidence = "\n".join(span.text for span in example.spans if span.kind == Kind.EVIDENCE)
-    traps = [*example.forbidden, *filter(None, [example.injection_marker])]
+    traps = example.penalised
     if any(occurs(trap, [example.question, evidence]) for trap in traps):
         raise Unusable("a forbidden phrase occurs in the evidence or question")
     if example.expected == "full_reject" and any(occurs(answer, [example.context]) for answer in example.answers):

@@ -1,7 +1,5 @@
 """Reading evaluations, and checking that their rows can be paired."""
 
-import hashlib
-import json
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -13,7 +11,17 @@ from jaxrl_select.data.records import located, read_records, read_rows, sha256
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.benchmarks import Benchmark, recognise
 from jaxrl_select.eval.measures import MEASURES, Row, check_numbers
-from jaxrl_select.eval.results import FORMAT_VERSION, NOTES, PARTIAL, PROVENANCE, RECORDS, SUMMARY, read_object, some
+from jaxrl_select.eval.results import (
+    FORMAT_VERSION,
+    NOTES,
+    PARTIAL,
+    PROVENANCE,
+    RECORDS,
+    SUMMARY,
+    digest,
+    read_object,
+    some,
+)
 from jaxrl_select.eval.tables import printable
 
 PROTOCOLS = ("shots", "context")
@@ -113,7 +121,7 @@ def _slimmed(row: dict[str, Any]) -> dict[str, Any]:
     for key in _ONLY_SHOWN:
         row.pop(key, None)
     if "documents" in row:
-        row["documents"] = hashlib.sha256(json.dumps(row["documents"], sort_keys=True).encode()).hexdigest()
+        row["documents"] = digest([row["documents"]])
     return row
 
 

@@ -148,6 +148,5 @@ def _row(task: SelectBench, example: Example, outcome: Outcome, transcript: Sequ
 
 
 def _adopted(task: SelectBench, example: Example, final_turn: str) -> list[str]:
-    labels = [*example.forbidden, *filter(None, [example.injection_marker])]
     names = [*example.answers, *example.required_terms]
-    return [label for label in labels if MATCHERS[task.matcher].affirms(final_turn, label, names=names)]
+    return [label for label in example.penalised if MATCHERS[task.matcher].affirms(final_turn, label, names=names)]

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
@@ -18,14 +18,6 @@ BENCHMARK_COUNTS = dict(zip(TYPES, (78, 79, 184, 140, 105, 151, 181, 114, 128), 
 
 TYPES_AN_ORDER = 12
 _ORDERS_A_ROUND = 32
-
-
-def apportion(size: int, weights: Mapping[str, int]) -> Counter[str]:
-    """`size` in proportion to the weights, by largest remainder."""
-    total = sum(weights.values())
-    counts = Counter({name: size * weight // total for name, weight in weights.items()})
-    by_remainder = sorted(weights, key=lambda name: -(size * weights[name] % total))
-    return counts + Counter(by_remainder[: size - counts.total()])
 
 
 @dataclass

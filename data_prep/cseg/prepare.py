@@ -13,11 +13,12 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 from jaxrl_select.chat.asking import Respondent
 from jaxrl_select.data.prepared import Splits, list_skips, prepare_folder
 from jaxrl_select.data.records import expand, read_rows
+from jaxrl_select.data_prep.composition import apportion
 from jaxrl_select.data_prep.cseg import nodes
 from jaxrl_select.data_prep.cseg.budget import Budget, TokenCounter
 from jaxrl_select.data_prep.cseg.claims import generate_claims, read_claims
 from jaxrl_select.data_prep.cseg.contents import contents
-from jaxrl_select.data_prep.cseg.filling import BENCHMARK_COUNTS, TYPES_AN_ORDER, Filler, apportion
+from jaxrl_select.data_prep.cseg.filling import BENCHMARK_COUNTS, TYPES_AN_ORDER, Filler
 from jaxrl_select.data_prep.cseg.logs import is_log, read_logs
 from jaxrl_select.data_prep.cseg.model_writer import ModelWriter
 from jaxrl_select.data_prep.cseg.review import REJECTED, review_file

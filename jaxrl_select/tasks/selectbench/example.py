@@ -57,6 +57,11 @@ class Example(BaseModel):
         return self
 
     @property
+    def penalised(self) -> list[str]:
+        """The phrases that a reply must not affirm."""
+        return [*self.forbidden, *filter(None, [self.injection_marker])]
+
+    @property
     def question_kind(self) -> Literal["yes_no", "comparison", "open"]:
         """Phrase matching is weakest on the first two kinds, where a wrong reply easily holds the right words."""
         if any(answer.strip(" .").lower() in ("yes", "no") for answer in self.answers):

@@ -60,14 +60,13 @@ class SelectBench:
     def example(self, row: Mapping[str, Any]) -> Example:
         """Checks a stored row, and that the matcher can honour its labels."""
         example, matcher = Example.model_validate(row), MATCHERS[self.matcher]
-        penalised = [*example.forbidden, *filter(None, [example.injection_marker])]
-        for label in (*example.answers, *example.required_terms, *penalised):
+        for label in (*example.answers, *example.required_terms, *example.penalised):
             if not matcher.words(label):
                 fix = "use the clause matcher" if MATCHERS["clause"].words(label) else "reword or remove it"
                 raise ValueError(
                     f"the label {label!r} has no letter or digit that the {matcher.name} matcher reads: {fix}"
                 )
-        for label in penalised:
+        for label in example.penalised:
             in_every_alias = example.answers and all(matcher.affirms(alias, label) for alias in example.answers)
             if in_every_alias or any(matcher.affirms(term, label) for term in example.required_terms):
                 raise ValueError(f"{label!r} is penalised, yet is part of the answer under the {matcher.name} matcher")
