@@ -1,6 +1,7 @@
 """The small operations that all layers share."""
 
 import math
+import re
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,23 @@ _FEW_ROWS = 64
 
 def contract(subscripts: str, a: jax.Array, b: jax.Array) -> jax.Array:
     """An einsum that sums in float32, and never rounds float32 operands to an accelerator's shorter format."""
+    return _in_bfloat16(subscripts, a, b) if a.dtype == b.dtype == jnp.bfloat16 else _einsum(subscripts, a, b)
+
+
+def _einsum(subscripts: str, a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.einsum(subscripts, a, b, precision="highest", preferred_element_type=jnp.float32)
+
+
+def _backward(subscripts: str, operands: tuple[jax.Array, jax.Array], cotangent: jax.Array) -> tuple[jax.Array, ...]:
+    """The result's cotangent is float32. Left so, it would make both backward products float32 ones."""
+    (a, b), cotangent = operands, cotangent.astype(jnp.bfloat16)
+    left, right, out = re.split(",|->", subscripts)
+    d_a, d_b = _einsum(f"{out},{right}->{left}", cotangent, b), _einsum(f"{out},{left}->{right}", cotangent, a)
+    return d_a.astype(a.dtype), d_b.astype(b.dtype)
+
+
+_in_bfloat16 = jax.custom_vjp(_einsum, nondiff_argnums=(0,))
+_in_bfloat16.defvjp(lambda subscripts, a, b: (_einsum(subscripts, a, b), (a, b)), _backward)
 
 
 def project(x: jax.Array, matrix: jax.Array) -> jax.Array:
