@@ -1,7 +1,11 @@
 """Training input, through grain: random access to a prepared split, and an endless shuffled order over it."""
 
+import functools
 import json
-from collections.abc import Sequence
+import random
+import sys
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,6 +38,21 @@ def shuffled(rows: Sequence[T], seed: int) -> grain.MapDataset[T]:
     if len(rows) == 0:
         raise UserError("there are no rows to train on")
     return grain.MapDataset.source(rows).shuffle(seed % 2**32).repeat()
+
+
+def clustered(rows: Sequence[T], keys: Sequence[tuple[Hashable, ...]], seed: int) -> grain.MapDataset[T]:
+    """Like `shuffled`, but rows whose keys begin alike stay together, so that a batch shares their prefixes."""
+    if len(rows) == 0:
+        raise UserError("there are no rows to train on")
+
+    @functools.lru_cache(maxsize=2)
+    def order(epoch: int) -> list[int]:
+        rng = random.Random(f"{seed} {epoch}")
+        lot: dict[Hashable, float] = defaultdict(rng.random)
+        lots = [[*(lot[key[: depth + 1]] for depth in range(len(key))), rng.random()] for key in keys]
+        return sorted(range(len(rows)), key=lots.__getitem__)
+
+    return grain.MapDataset.range(sys.maxsize).map(lambda i: rows[order(i // len(rows))[i % len(rows)]])
 
 
 class _Rows(Sequence[dict[str, Any]]):

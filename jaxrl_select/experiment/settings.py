@@ -51,6 +51,18 @@ class JudgeSettings(RespondentSettings):
     max_tokens: PositiveInt = 4096
 
 
+class GraderSettings(RespondentSettings):
+    """A CSEG grader. `model` is "rules", a classifier, or a model that writes its verdicts.
+
+    Attributes:
+        prompts: The authors' prompt_config.json, for a model that writes its verdicts.
+        max_reply_tokens: Of such a model, at one node.
+    """
+
+    prompts: str = ""
+    max_reply_tokens: PositiveInt = 4096
+
+
 class MeshSettings(Settings):
     data: int
     fsdp: int
@@ -82,6 +94,7 @@ class Experiment(Settings):
     train: TrainSettings
     dapo: DapoSettings
     judge: JudgeSettings = JudgeSettings()
+    cseg: dict[str, Any] = {}
     logging: LoggingSettings
     mesh: MeshSettings
     engine: EngineChoices

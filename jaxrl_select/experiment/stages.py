@@ -6,39 +6,32 @@ from typing import Any
 
 from jaxrl_select import sharding
 from jaxrl_select.data.folders import new_folder
-from jaxrl_select.data.records import sha256
 from jaxrl_select.engine.settings import EngineSettings
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.compare import compare
-from jaxrl_select.experiment import examples, scratch
+from jaxrl_select.experiment import scratch
 from jaxrl_select.experiment import workdir as names
-from jaxrl_select.experiment.evaluation import evaluate
-from jaxrl_select.experiment.judging import appoint
-from jaxrl_select.experiment.loading import load_task, task_file
-from jaxrl_select.experiment.models import Runtime, Setup, inventory, read_example
+from jaxrl_select.experiment.models import Runtime, inventory
 from jaxrl_select.experiment.settings import SCRATCH, Experiment
+from jaxrl_select.experiment.studies.choosing import study_of
+from jaxrl_select.experiment.studies.study import TaskStudy
 from jaxrl_select.experiment.weights import find_weights
 from jaxrl_select.experiment.workdir import Workdir
 from jaxrl_select.model import huggingface
-from jaxrl_select.tasks.protocol import Task
-from jaxrl_select.tasks.selectbench import SelectBench
 from jaxrl_select.train import loop
 from jaxrl_select.train.display import say
 from jaxrl_select.train.journal import METRICS
-from jaxrl_select.train.objective import Objective
-from jaxrl_select.train.policy_gradient import PolicyGradient
 from jaxrl_select.train.settings import StageSettings
-from jaxrl_select.train.supervised import Supervised
 
 
 def run(experiment: Experiment, folder: Path) -> dict[str, Any]:
     """Prepares, warm-starts, evaluates, trains, evaluates again, and returns the comparison."""
-    work, task = Workdir(folder), load_task(experiment.task)
-    if not isinstance(task, SelectBench):
-        raise UserError(f"`run` evaluates on SelectBench, which {experiment.task.name} is not; use `train`")
+    work = Workdir(folder)
+    stages = _Stages(experiment, work)
+    if type(stages.study) is TaskStudy:
+        raise UserError(f"`run` evaluates on SelectBench or CSEG, which {experiment.task.name} is not; use `train`")
     with work.claimed(experiment):
-        stages = _Stages(experiment, work, task)
-        start = stages.warm_start()
+        start = stages.warm_start(stages.begin())
         stages.evaluate(start, names.BEFORE)
         stages.evaluate(stages.train(start), names.AFTER)
         return compare([work / names.BEFORE, work / names.AFTER], folder, metrics=work / METRICS)
@@ -46,10 +39,10 @@ def run(experiment: Experiment, folder: Path) -> dict[str, Any]:
 
 def train(experiment: Experiment, folder: Path) -> Path:
     """`run` without the evaluations. Returns the exported model's folder."""
-    work, task = Workdir(folder), load_task(experiment.task)
+    work = Workdir(folder)
+    stages = _Stages(experiment, work)
     with work.claimed(experiment):
-        stages = _Stages(experiment, work, task)
-        return stages.train(stages.warm_start())
+        return stages.train(stages.warm_start(stages.begin()))
 
 
 def export(folder: Path, out: Path) -> int:
@@ -65,72 +58,50 @@ def export(folder: Path, out: Path) -> int:
     return weights.step or 0
 
 
-def _source(experiment: Experiment, work: Workdir) -> Path:
-    if experiment.model == SCRATCH:
-        return work.staging / names.SCRATCH_MODEL
-    return huggingface.locate(experiment.model, experiment.revision or None)
-
-
 class _Stages:
-    """Making one checks the config, the model and every example, before anything is compiled."""
-
-    def __init__(self, experiment: Experiment, work: Workdir, task: Task):
-        self.experiment, self.work, self.task = experiment, work, task
+    def __init__(self, experiment: Experiment, work: Workdir):
+        self.experiment, self.work = experiment, work
         mesh = sharding.make_mesh(**experiment.mesh.model_dump())
         runtime = Runtime(experiment.dtype, mesh, EngineSettings.for_platform(**experiment.engine.model_dump()))
-        self.examples = examples.gather(task, experiment.data, work.staging / names.DATA)
-        source = _source(experiment, work)
-        if experiment.model == SCRATCH and not source.exists():
-            for place, row in self.examples.placed_rows():
-                read_example(task, place, row)
-            scratch.make_model(experiment.scratch, task, self.examples.train, experiment.seed, source)
-        self.setup = Setup(source, task, experiment.episode, runtime)
-        self.setup.check(self.examples.placed_rows())
-        if experiment.warm_start.steps or experiment.train.objective == "sft":
-            self._objective("sft", experiment.warm_start)  # refuses a task with no demonstrations
-        self.judge, judged_by = appoint(experiment.judge, task, runtime)
-        if self.judge and not (work / names.EXPORT).exists():
-            self.judge.check(task.example(self.examples.train[0]))
+        self.study = study_of(experiment, work, runtime)
 
-        code = task_file(experiment.task)
-        inputs = {"model": inventory(source), "data": self.examples.digests(), "task": code and sha256(code)}
-        self.source = work / names.SCRATCH_MODEL if experiment.model == SCRATCH else source
-        work.begin(experiment, {**inputs, "judge": judged_by}, self.source)
-        self.examples = examples.gather(task, experiment.data, work / names.DATA)  # where a draft has moved to
+    def begin(self) -> Path:
+        """Checks the config, the model and every example, before anything is compiled. Returns the model's folder."""
+        experiment, work, staging = self.experiment, self.work, self.work.staging
+        self.study.gather(staging / names.DATA)
+        if experiment.model == SCRATCH:
+            source, home = staging / names.SCRATCH_MODEL, work / names.SCRATCH_MODEL
+            if not source.exists():
+                scratch.make_model(experiment.scratch, list(self.study.texts()), experiment.seed, source)
+        else:
+            source = home = huggingface.locate(experiment.model, experiment.revision or None)
+        inputs = self.study.check(source)
+        work.begin(experiment, {"model": inventory(source), **inputs}, home)
+        if staging != work.staging:
+            self.study.gather(work / names.DATA)
+        return home
 
-    def warm_start(self) -> Path:
+    def warm_start(self, source: Path) -> Path:
         """The folder of the model that training starts from."""
         if not self.experiment.warm_start.steps:
-            return self.source
+            return source
         home = self.work / names.WARM_START
-        warm = self._fit(names.WARM_START, "sft", self.experiment.warm_start, self.source, home)
+        warm = self._fit(names.WARM_START, self.experiment.warm_start, source, home)
         shutil.rmtree(home / names.CHECKPOINTS, ignore_errors=True)  # a warm start is never extended
         return warm
 
     def train(self, start: Path) -> Path:
-        return self._fit("train", self.experiment.train.objective, self.experiment.train, start, self.work.path)
+        return self._fit("train", self.experiment.train, start, self.work.path)
 
     def evaluate(self, model: Path, name: str) -> None:
-        assert self.examples.test is not None
-        say(f"{name}: greedy episodes on the test split")
-        evaluate(self.setup, model, self.examples.test, self.work / name)
+        say(f"{name}: on the test split")
+        self.study.evaluate(model, self.work / name)
 
-    def _objective(self, kind: str, settings: StageSettings) -> Objective:
-        experiment, rows = self.experiment, self.examples.train
-        held_out = self.examples.validation[: experiment.logging.validation_examples]
-        if kind == "sft":
-            # Another order than the policy's, which would otherwise begin on the very examples it was shown.
-            return Supervised(self.task, self.setup.chat, rows, held_out, size=settings.batch, seed=~experiment.seed)
-        shape = {"size": settings.batch, "seed": experiment.seed}
-        return PolicyGradient(
-            self.task, self.setup.player, rows, held_out, experiment.dapo, rewarder=self.judge, **shape
-        )
-
-    def _fit(self, stage: str, kind: str, settings: StageSettings, start: Path, home: Path) -> Path:
+    def _fit(self, stage: str, settings: StageSettings, start: Path, home: Path) -> Path:
         out, saved = home / names.EXPORT, home / names.CHECKPOINTS
         if not out.exists():
-            model, logging = self.setup.runtime.load(start), self.experiment.logging
-            objective = self._objective(kind, settings)
+            objective, model = self.study.objective(stage, start), self.study.load(start)
+            logging = self.experiment.logging
             loop.train(model, objective, settings, logging, stage=stage, logs=self.work.path, checkpoints=saved)
-            model.export(out)
+            self.study.export(model, out)
         return out

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
-from jaxrl_select.tasks.cseg.hierarchy import Routing, Verdicts, path_of
+from jaxrl_select.tasks.cseg.hierarchy import NODES, Routing, Verdicts, path_of
 from jaxrl_select.tasks.cseg.trajectory import Trajectory
 
 
@@ -18,6 +18,7 @@ class Judgment:
         reasons: By node.
         completion_tokens: Summed over its nodes.
         probabilities: Of each verdict, by node, from a grader that has them. They may cover nodes off the path.
+        expected_label: The mean label under those probabilities, where they cover every node.
     """
 
     verdicts: Verdicts
@@ -26,6 +27,7 @@ class Judgment:
     reasons: Mapping[str, str] = field(default_factory=dict)
     completion_tokens: int = 0
     probabilities: Mapping[str, Mapping[str, float]] | None = None
+    expected_label: float | None = None
 
     @classmethod
     def along(
@@ -42,12 +44,18 @@ class Judgment:
         taken, end = routing.follow(verdicts)
         kept = {node: reasons[node] for node in taken if reasons and node in reasons}
         if isinstance(end, int):
-            return cls(taken, end, "", kept, completion_tokens, probabilities)
+            return cls(taken, end, "", kept, completion_tokens, probabilities, _expected(routing, probabilities or {}))
         return cls(taken, None, f"{end}: {failure or 'no verdict'}", kept, completion_tokens, probabilities)
 
     @property
     def path(self) -> list[str]:
         return path_of(self.verdicts)
+
+
+def _expected(routing: Routing, probabilities: Mapping[str, Mapping[str, float]]) -> float | None:
+    if probabilities.keys() != NODES.keys():
+        return None
+    return sum(label * chance for label, chance in routing.label_probabilities(probabilities).items())
 
 
 class Grader(Protocol):

@@ -70,6 +70,13 @@ class Routing:
             at = self.edges[at][verdicts[at]]
         return taken, at
 
+    def label_probabilities(self, probabilities: Mapping[str, Mapping[str, float]]) -> dict[int, float]:
+        """Each label's probability: that of every path to it, which is the product of its verdicts'."""
+        reached: dict[str | int, float] = dict.fromkeys([*NODES, *LABELS], 0.0) | {ROOT: 1.0}
+        for node, verdict in CELLS:
+            reached[self.edges[node][verdict]] += reached[node] * probabilities[node][verdict]
+        return {label: reached[label] for label in LABELS}
+
     def gold(self, type_: str) -> dict[str, str]:
         """The verdicts on the path of one of the nine types."""
         return self.follow(dict.fromkeys(NODES, "pass") | _ENDS[type_])[0]

@@ -1,0 +1,1 @@
+"""What differs between kinds of experiment: the examples, the objectives and the evaluation."""
