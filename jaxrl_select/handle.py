@@ -1,8 +1,8 @@
 """`jaxrl_select.load`: a thin handle over the pure functions."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,13 @@ from jaxrl_select.engine import scoring
 from jaxrl_select.engine.sampler import Completion, Request, Sampler
 from jaxrl_select.engine.settings import EngineSettings, token_array
 from jaxrl_select.errors import UserError
-from jaxrl_select.model import huggingface
+from jaxrl_select.model import class_heads, huggingface
 from jaxrl_select.model.config import ModelConfig
 from jaxrl_select.model.heads import Sampling
 from jaxrl_select.model.params import Params
 
 
-@dataclass
+@dataclasses.dataclass
 class Model:
     """A decoder with its weights. `folder` is where it came from."""
 
@@ -64,6 +64,12 @@ class Model:
         requests = [Request(p, max_new_tokens, (seed, i, j)) for i, p in enumerate(prompts) for j in range(n)]
         done = self.sampler().generate(requests, sampling, self._stop_ids() if stop_ids is None else stop_ids)
         return [done[i : i + n] for i in range(0, len(done), n)]
+
+    def with_classes(self, classes: Sequence[str]) -> "Model":
+        """The same decoder, sharing its arrays, with logits of these names. Those that it has are kept; others are 0."""
+        config = dataclasses.replace(self.config, classes=tuple(classes))
+        rows = class_heads.rearranged(self.config, self.params, config.classes)
+        return dataclasses.replace(self, config=config, params=class_heads.attach(config, self.params, rows))
 
     def sampler(self) -> Sampler:
         """A sampler on the current weights, for callers whose later turns continue earlier ones."""

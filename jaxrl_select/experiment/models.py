@@ -16,7 +16,7 @@ from jaxrl_select.data.records import located, sha256
 from jaxrl_select.engine.sampler import Sampler
 from jaxrl_select.engine.settings import EngineSettings
 from jaxrl_select.experiment.settings import EpisodeSettings
-from jaxrl_select.model import huggingface, params
+from jaxrl_select.model import class_heads, huggingface, params
 from jaxrl_select.model.heads import Sampling
 from jaxrl_select.tasks.protocol import Task
 from jaxrl_select.tasks.selectbench import Example
@@ -87,7 +87,8 @@ def read_example(task: Task, place: str, row: Any) -> Any:
 
 def inventory(folder: Path) -> dict[str, str]:
     """The SHA-256 of each file that decides what a model says."""
-    return {path.name: sha256(path) for path in sorted([*huggingface.weight_files(folder), *descriptions(folder)])}
+    weights = [*huggingface.weight_files(folder), *folder.glob(class_heads.FILE)]
+    return {path.name: sha256(path) for path in sorted([*weights, *descriptions(folder)])}
 
 
 def descriptions(folder: Path) -> list[Path]:

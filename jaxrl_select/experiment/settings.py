@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from jaxrl_select.chat.settings import RespondentSettings
 from jaxrl_select.train.settings import DapoSettings, LoggingSettings, Settings, StageSettings
@@ -94,7 +94,7 @@ class Experiment(Settings):
     train: TrainSettings
     dapo: DapoSettings
     judge: JudgeSettings = JudgeSettings()
-    cseg: dict[str, Any] = {}
+    cseg: dict[str, Any] = Field(default_factory=dict)
     logging: LoggingSettings
     mesh: MeshSettings
     engine: EngineChoices

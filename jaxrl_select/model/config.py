@@ -48,6 +48,7 @@ class ModelConfig:
     deltanet: DeltaNetConfig | None
     eos_ids: tuple[int, ...]
     dtype: str  # of matrix products and activations; weights keep their own
+    classes: tuple[str, ...] = ()  # the names of a classifier's logits
 
 
 def check_dtype(dtype: str) -> None:

@@ -1,6 +1,7 @@
 """Hugging Face folders: finding one, loading its weights straight into shards, and writing one."""
 
 import contextlib
+import dataclasses
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,8 +16,9 @@ from safetensors import SafetensorError, safe_open
 from jaxrl_select.data.folders import new_folder
 from jaxrl_select.data.records import read_json, write_json
 from jaxrl_select.errors import UserError
+from jaxrl_select.model import class_heads
 from jaxrl_select.model.config import ModelConfig, check_dtype, from_hugging_face
-from jaxrl_select.model.params import EMBEDDING, UNEMBEDDING, Params, Spec, from_slices, specs
+from jaxrl_select.model.params import EMBEDDING, UNEMBEDDING, Params, Spec, class_specs, from_slices, specs
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _TOKENIZER = ("*token*.json", "*token*.model", "chat_template.*", "vocab.json", "merges.txt")
@@ -33,7 +35,7 @@ def locate(model: str | Path, revision: str | None = None) -> Path:
         return Path(model)
     from huggingface_hub import snapshot_download
 
-    patterns = ["config.json", "model*.safetensors", _INDEX, *_COMPANIONS]
+    patterns = ["config.json", "model*.safetensors", _INDEX, class_heads.FILE, *_COMPANIONS]
     try:
         return Path(snapshot_download(str(model), revision=revision, allow_patterns=patterns))
     except Exception as error:  # the hub's, the HTTP client's and the file system's errors share no base class
@@ -46,9 +48,10 @@ def read_config(folder: Path, dtype: str = "float32") -> ModelConfig:
     path = folder / "config.json"
     raw = read_json(path)
     try:
-        return from_hugging_face(raw, dtype)
+        config = from_hugging_face(raw, dtype)
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
+    return dataclasses.replace(config, classes=class_heads.names(folder))
 
 
 def _names(config: ModelConfig, prefix: str) -> Params:
@@ -82,6 +85,9 @@ def is_frozen(name: str) -> bool:
 
 def load_params(folder: Path, config: ModelConfig, mesh: Mesh) -> Params:
     """Float32 parameters on the mesh."""
+    if config.classes:
+        decoder = load_params(folder, dataclasses.replace(config, classes=()), mesh)
+        return class_heads.attach(config, decoder, class_heads.read(folder, config))
     with _opened(folder) as files:
         stored = _slices(files)
 
@@ -115,7 +121,11 @@ def export(config: ModelConfig, params: Params, source: Path, out: Path) -> None
     round away in bfloat16.
     """
     with _opened(source) as files, new_folder(out) as draft:
-        stored = _slices(files)
+        if config.classes:
+            rows = {name: _fetch(params["head"][name]) for name in class_specs(config)}
+            _save(rows, draft / class_heads.FILE, class_heads.metadata(config))
+        config = dataclasses.replace(config, classes=())
+        params, stored = class_heads.attach(config, params, {}), _slices(files)
         current = _by_name(tensor_names(config, stored), params)
         if UNEMBEDDING in stored:
             current.setdefault(UNEMBEDDING, params["embed"][EMBEDDING])
@@ -146,11 +156,11 @@ def write_new(config: ModelConfig, params: Params, folder: Path) -> None:
     _save(tensors, folder / _WEIGHTS)
 
 
-def _save(tensors: dict[str, np.ndarray], path: Path) -> None:
+def _save(tensors: dict[str, np.ndarray], path: Path, metadata: Mapping[str, str] | None = None) -> None:
     # safetensors makes a file that only its owner can read, whatever the umask says.
     path.touch()
     mode = path.stat().st_mode
-    safetensors.numpy.save_file(tensors, path, metadata={"format": "pt"})
+    safetensors.numpy.save_file(tensors, path, metadata={"format": "pt", **(metadata or {})})
     path.chmod(mode)
 
 

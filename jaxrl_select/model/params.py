@@ -21,6 +21,7 @@ Weights = dict[str, jax.Array]
 Params = dict[str, Any]
 
 EMBEDDING, UNEMBEDDING = "embed_tokens.weight", "lm_head.weight"
+CLASS_WEIGHT, CLASS_BIAS = "classes.weight", "classes.bias"
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,18 @@ class Spec:
 
 def specs(config: ModelConfig) -> Params:
     table = Spec((config.vocab_size, config.hidden_size), ("vocab", "embed"), std=config.hidden_size**-0.5)
-    head = {"norm.weight": _norm(config, config.hidden_size)}
+    head = {"norm.weight": _norm(config, config.hidden_size), **class_specs(config)}
     return {
         "embed": {EMBEDDING: table},
         "layers": [_layer(config, kind) for kind in config.layers],
         "head": head if config.tied_embeddings else {**head, UNEMBEDDING: table},
     }
+
+
+def class_specs(config: ModelConfig) -> dict[str, Spec]:
+    """A classifier's logits begin at 0."""
+    count = len(config.classes)
+    return {CLASS_WEIGHT: Spec((count, config.hidden_size)), CLASS_BIAS: Spec((count,))} if count else {}
 
 
 def _norm(config: ModelConfig, size: int) -> Spec:

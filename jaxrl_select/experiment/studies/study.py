@@ -53,7 +53,7 @@ class Study(Protocol):
     """Its methods are called in this order. Only those from `load` on may write to the work folder, or compile."""
 
     def gather(self, folder: Path) -> None:
-        """Opens the examples, after preparing them in `folder` if they need that. It is told again if `folder` moves."""
+        """Opens the examples, after preparing them in `folder` if they need that. Called again if `folder` moves."""
 
     def texts(self) -> Iterator[str]:
         """What the tokenizer of a model made from scratch learns from."""
@@ -118,7 +118,7 @@ class TaskStudy:
             raise UserError("the judge stands in for SelectBench's rule, and this task has a reward of its own")
 
     def load(self, folder: Path) -> Model:
-        return self.runtime.load(folder)
+        return self.runtime.load(folder).with_classes(())  # a classifier's heads would be stale after training
 
     def objective(self, stage: str, start: Path) -> Objective:
         if stage == names.WARM_START:
