@@ -34,7 +34,8 @@ def get_config() -> ConfigDict:
         "thinking": True,  # for chat templates that can turn reasoning off
     }
 
-    adamw = {"weight_decay": 0.1, "max_grad_norm": 1.0}
+    # After the warm-up the rate stays "constant", or falls along a "cosine" towards 0, which fixes the stage's `steps`.
+    adamw = {"weight_decay": 0.1, "max_grad_norm": 1.0, "schedule": "constant"}
     # SFT on the task's demonstrations, for a model that cannot yet call a tool. `batch` counts conversations.
     config.warm_start = {"steps": 0, "batch": 8, "learning_rate": 5e-5, "warmup_steps": 2, **adamw}
     # With "dapo", `batch` counts kept groups; with "sft", conversations.
@@ -50,6 +51,7 @@ def get_config() -> ConfigDict:
         "dynamic_sampling": True,  # drop groups whose unshaped scores are all equal, and draw others
         "max_rounds": 10,  # of drawing, after which the groups found so far are the batch
         "updates_per_batch": 1,  # the clips act only from the second on
+        "kl": 0.0,  # the weight of a KL loss (the k3 estimator) against the model that the stage starts from
     }
     # With a `model` (the URL of an endpoint, a hub name or a folder), a judge gives SelectBench's score in place of the
     # rule. `jaxrl_select.chat.settings.RespondentSettings` explains the keys. A local judge reasons only if `thinking`.

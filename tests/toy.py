@@ -63,10 +63,11 @@ def stage(**changes):
     return StageSettings(**defaults | {"batch": 2, "learning_rate": 1e-3, "warmup_steps": 2} | changes)
 
 
-def objective(task=None, train=None, *, size=2, turn=2, seed=0, **dapo):
+def objective(task=None, train=None, *, size=2, turn=2, seed=0, reference=None, **dapo):
     task, train = task or Toy(), train or rows(6)
     settings = DapoSettings(**{**base.get_config().dapo, "group": 4, **dapo})
-    return PolicyGradient(task, Player(task, task, 2 * turn, turn), train, train[:2], settings, size=size, seed=seed)
+    player = Player(task, task, 2 * turn, turn)
+    return PolicyGradient(task, player, train, train[:2], settings, size=size, seed=seed, reference=reference)
 
 
 def fit(model, objective, folder, settings, **logging):

@@ -5,7 +5,7 @@ import json
 import random
 import sys
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +16,9 @@ from jaxrl_select.data.shards import shard_prefix
 from jaxrl_select.errors import UserError
 
 T = TypeVar("T")
+
+Order = Callable[[Sequence[Any], int], grain.MapDataset[Any]]
+"""From rows and a seed to the endless stream that training reads, as `shuffled` makes it."""
 
 
 def open_split(folder: str | Path, split: str) -> Sequence[dict[str, Any]]:

@@ -99,6 +99,10 @@ class Workdir:
             raise UserError(f"{self.path} was made by another config ({differences}); choose another folder")
         before, steps = stored.train.steps, experiment.train.steps
         saved = max((int(path.name) for path in (self / CHECKPOINTS).glob("*") if path.name.isdigit()), default=0)
+        if steps != before and saved and stored.train.schedule == "cosine":
+            raise UserError(
+                f"train.steps cannot change: the cosine schedule ends at step {before}; choose another folder"
+            )
         if steps < saved:
             raise UserError(f"{self.path} is past step {steps} (train.steps was {before}); choose another folder")
         if steps != before and (self / EXPORT).exists() and saved != before:

@@ -14,10 +14,12 @@ _SHOWN = (
     "reward/judge_agrees",
     "kept_share",
     "entropy",
+    "kl",
     "loss",
     "grad_norm",
     "validation/reward",
     "validation/loss",
+    "validation/balanced_accuracy",
 )
 
 

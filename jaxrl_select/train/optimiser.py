@@ -26,13 +26,23 @@ class AdamW:
     def start(cls, settings: StageSettings, params: Params) -> "AdamW":
         return cls(settings, sharding.zeros_like(params), sharding.zeros_like(params))
 
-    @property
-    def learning_rate(self) -> float:
-        """The rate of the next update. The warm-up starts above 0, so that no update is wasted."""
-        return self.settings.learning_rate * min(1.0, (self.updates + 1) / max(self.settings.warmup_steps, 1))
+    def learning_rate(self, step: int) -> float:
+        """The rate of the next update, after `step` steps. It is never 0, so that no update is wasted.
 
-    def apply(self, params: Params, grads: Params, count: int) -> tuple[Params, float]:
-        """One update along `grads / count`, clipped. `params` is donated.
+        The warm-up counts updates, as Adam's moments do. The cosine counts steps, so that it ends with the stage.
+        """
+        settings = self.settings
+        rate = settings.learning_rate * min(1.0, (self.updates + 1) / max(settings.warmup_steps, 1))
+        if settings.schedule == "constant" or step <= settings.warmup_steps:
+            return rate
+        return (
+            rate
+            * (1 + math.cos(math.pi * (step - settings.warmup_steps) / (settings.steps - settings.warmup_steps)))
+            / 2
+        )
+
+    def apply(self, params: Params, grads: Params, count: int, step: int = 0) -> tuple[Params, float]:
+        """One update along `grads / count`, clipped, at the rate after `step` steps. `params` is donated.
 
         Returns:
             The new parameters, and the norm before clipping. If that is not finite, nothing has changed.
@@ -41,7 +51,10 @@ class AdamW:
         if not math.isfinite(norm):
             return params, norm
         scale = self.settings.max_grad_norm / max(norm, self.settings.max_grad_norm) / count
-        scalars = np.int32(self.updates), *map(np.float32, (scale, self.learning_rate, self.settings.weight_decay))
+        scalars = (
+            np.int32(self.updates),
+            *map(np.float32, (scale, self.learning_rate(step), self.settings.weight_decay)),
+        )
         updated = [
             _update(*groups, *scalars)
             for groups in zip(*map(_groups, (params, self.mean, self.variance, grads)), strict=True)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jaxrl_select.chat.local import Episode, Player
-from jaxrl_select.data.stream import shuffled
+from jaxrl_select.data.stream import Order, shuffled
 from jaxrl_select.engine import scoring
 from jaxrl_select.engine.sampler import Sampler
 from jaxrl_select.handle import Model
@@ -14,6 +14,7 @@ from jaxrl_select.model.heads import Sampling
 from jaxrl_select.tasks.protocol import Rewarder, Task
 from jaxrl_select.train.losses import PolicyLoss
 from jaxrl_select.train.objective import Batch, Cursor, Figures, Row
+from jaxrl_select.train.reference import Reference
 from jaxrl_select.train.rollouts import Group, describe
 from jaxrl_select.train.settings import DapoSettings
 
@@ -21,7 +22,13 @@ _LARGEST_ROUND = 4  # in batches
 
 
 class PolicyGradient:
-    """Each batch is `size` groups, sampled from the current weights. A `rewarder` stands in for the task's reward."""
+    """Each batch is `size` groups, sampled from the current weights.
+
+    Args:
+        rewarder: Stands in for the task's reward.
+        reference: What `settings.kl` holds the policy near.
+        order: Makes the endless stream of examples from `train` and `seed`.
+    """
 
     def __init__(
         self,
@@ -34,13 +41,17 @@ class PolicyGradient:
         size: int,
         seed: int,
         rewarder: Rewarder | None = None,
+        reference: Reference | None = None,
+        order: Order = shuffled,
     ):
+        if bool(settings.kl) != bool(reference):
+            raise ValueError("a KL loss and a reference go together")
         self._reward, self._totals = (rewarder.reward, rewarder.totals) if rewarder else (task.reward, dict)
         self._logged: Mapping[str, float] = {}
         self._task, self._player, self._validation, self._settings = task, player, validation, settings
-        self._stream, self._size, self._seed = shuffled(train, seed), size, seed
+        self._stream, self._size, self._seed, self._reference = order(train, seed), size, seed, reference
         self._sampling = Sampling(settings.temperature, settings.top_p, settings.top_k)
-        self._loss = PolicyLoss(self._sampling, settings.clip_low, settings.clip_high, settings.dual_clip)
+        self._loss = PolicyLoss(self._sampling, settings.clip_low, settings.clip_high, settings.dual_clip, settings.kl)
 
     def batch(self, model: Model, cursor: Cursor) -> Batch:
         position, expected_share = int(cursor.get("position", 0)), cursor.get("kept_share", 1.0)
@@ -112,13 +123,15 @@ class PolicyGradient:
             for r in group.rollouts
             if r.reward
         ]
-        if self._settings.updates_per_batch == 1:
-            return readouts
-        reader = scoring.LogProbabilities(self._sampling)
-        before = scoring.read(model.config, model.params, readouts, reader, model.settings)
+        more = {}
+        if self._reference:
+            more["reference_logprob"] = self._reference.logprobs(readouts, self._sampling.temperature)
+        if self._settings.updates_per_batch > 1:
+            reader = scoring.LogProbabilities(self._sampling)
+            more["old_logprob"] = scoring.read(model.config, model.params, readouts, reader, model.settings)
         return [
-            dataclasses.replace(readout, data={**readout.data, "old_logprob": old})
-            for readout, old in zip(readouts, before, strict=True)
+            dataclasses.replace(readout, data={**readout.data, **{name: values[i] for name, values in more.items()}})
+            for i, readout in enumerate(readouts)
         ]
 
 

@@ -1,6 +1,6 @@
 """What training is told, checked on entry. The defaults and the meaning of each key are in `configs/base.py`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -16,6 +16,7 @@ class StageSettings(Settings):
     warmup_steps: NonNegativeInt
     weight_decay: NonNegativeFloat
     max_grad_norm: PositiveFloat
+    schedule: Literal["constant", "cosine"] = "constant"
 
 
 class DapoSettings(Settings):
@@ -29,6 +30,7 @@ class DapoSettings(Settings):
     dynamic_sampling: bool
     max_rounds: PositiveInt
     updates_per_batch: PositiveInt
+    kl: NonNegativeFloat = 0.0
 
 
 class LoggingSettings(Settings):

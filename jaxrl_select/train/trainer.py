@@ -48,12 +48,12 @@ class Trainer:
         model, tokens = self.model, sum(len(readout.positions) for readout in batch.readouts)
         means, sums = defaultdict(list), defaultdict[str, float](float)
         for _ in range(batch.updates):
-            start, rate = time.perf_counter(), self.optimiser.learning_rate
+            start, rate = time.perf_counter(), self.optimiser.learning_rate(self.step)
             grads, totals = scoring.gradient(model.config, model.params, batch.readouts, batch.loss, model.settings)
             jax.block_until_ready(grads)
             middle = time.perf_counter()
             # The one division by the token count: of the whole update, however it was split.
-            model.params, norm = self.optimiser.apply(model.params, grads, tokens)
+            model.params, norm = self.optimiser.apply(model.params, grads, tokens, self.step)
             jax.block_until_ready(model.params)
             del grads
             sums["time/gradient_s"] += middle - start

@@ -65,6 +65,14 @@ def test_raising_the_steps_keeps_the_finished_results_aside(finished):
         assert (finished / "earlier" / "step_3" / name).read_text() == name and not (finished / name).exists()
 
 
+def test_a_cosine_schedule_fixes_the_steps_once_one_is_saved(tmp_path):
+    claim(tmp_path, {"train.schedule": "cosine", "train.steps": "4"})
+    claim(tmp_path, {"train.schedule": "cosine"})
+    write(tmp_path, "checkpoints/1/weights")
+    with pytest.raises(UserError, match="cosine schedule ends at step 3"):
+        claim(tmp_path, {"train.schedule": "cosine", "train.steps": "5"})
+
+
 def test_a_run_whose_checkpoints_are_gone_is_not_trained_again_from_the_start(finished):
     shutil.rmtree(finished / "checkpoints")
     claim(finished)

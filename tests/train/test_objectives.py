@@ -1,5 +1,7 @@
+import dataclasses
 import itertools
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from tiny import tiny_model
@@ -8,6 +10,7 @@ from toy import Toy, flat, objective, rows, stage
 from jaxrl_select.engine import scoring
 from jaxrl_select.errors import UserError
 from jaxrl_select.tasks.protocol import Reward
+from jaxrl_select.train.reference import Reference
 from jaxrl_select.train.supervised import Supervised
 from jaxrl_select.train.trainer import Trainer
 
@@ -41,6 +44,39 @@ def test_the_gradient_is_that_of_advantage_times_log_probability_over_the_model_
     )
     assert np.abs(expected).max() > 0.1
     np.testing.assert_allclose(got, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("rule", [{}, {"top_k": 20}])
+def test_the_kl_loss_adds_the_k3_estimate_against_the_reference_in_value_and_gradient(rule):
+    model, frozen = tiny_model("llama"), tiny_model("llama", seed=1)
+    batch = objective(cycling(*plain(1, 0, 0, 0)), kl=0.3, reference=Reference(frozen), **rule).batch(model, {})
+
+    def gradient(readouts, loss):
+        grads, sums = scoring.gradient(model.config, model.params, readouts, loss, model.settings)
+        return flat(grads), sums
+
+    def weighted(config, params, hidden, data):
+        return (data["weight"] * scoring.LogProbabilities()(config, params, hidden, data)).sum(where=data["mask"]), {}
+
+    k3, slopes = 0.0, []
+    for readout in batch.readouts:  # one at a time, through the public log-probabilities
+        ours, theirs = (each.logprobs([readout.tokens])[0][readout.positions] for each in (model, frozen))
+        k3 += np.sum(np.exp(theirs - ours) - (theirs - ours) - 1)
+        slopes.append(dataclasses.replace(readout, data={**readout.data, "weight": 1 - np.exp(theirs - ours)}))
+    got, sums = gradient(batch.readouts, batch.loss)
+    without, plain_sums = gradient(batch.readouts, dataclasses.replace(batch.loss, kl=0.0))
+    assert k3 > 1 and sums["kl"] == pytest.approx(k3, rel=1e-4) and "kl" not in plain_sums
+    assert sums["loss"] == pytest.approx(plain_sums["loss"] + 0.3 * k3, rel=1e-4)
+    np.testing.assert_allclose(got, without + 0.3 * gradient(slopes, weighted)[0], atol=1e-4)
+
+
+def test_a_reference_in_bfloat16_starts_equal_to_the_policy_and_stays_behind():
+    reference = Reference(tiny_model("llama", dtype="bfloat16"))
+    assert reference.params["layers"][0]["mlp.up_proj.weight"].dtype == jnp.bfloat16
+    trainer = Trainer.start(tiny_model("llama", dtype="bfloat16"), stage(learning_rate=1e-2))
+    task = objective(cycling(*plain(1, 0, 0, 0)), kl=1e-3, reference=reference)
+    first, second = (trainer.advance(task)[1]["kl"] for _ in range(2))
+    assert first < 1e-6 and second > 1e-3
 
 
 def test_training_raises_the_reward():

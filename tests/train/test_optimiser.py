@@ -31,6 +31,13 @@ def test_updates_equal_optax_s_clipped_adamw_on_the_mean_gradient():
     np.testing.assert_allclose(flat(params), flat(expected), atol=2e-6)
 
 
+def test_the_cosine_is_optax_s_after_the_warm_up_and_wastes_no_step():
+    settings = stage(steps=10, learning_rate=1e-2, warmup_steps=3, schedule="cosine")
+    rates = [AdamW(settings, {}, {}, updates=step).learning_rate(step) for step in range(10)]
+    falling = optax.cosine_decay_schedule(1e-2, 7)(np.arange(7))
+    assert rates == pytest.approx([1e-2 / 3, 2e-2 / 3, 1e-2, *falling], rel=1e-5) and rates[-1] > 0
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_gradient_that_is_not_finite_reaches_neither_weights_nor_moments(bad):
     params, grads = tiny_model("hybrid").params, tiny_model("hybrid", seed=1).params

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from jaxrl_select.data.manifest import read_manifest, verify_files
 from jaxrl_select.data.records import expand, read_rows, sha256
-from jaxrl_select.data.stream import open_split
+from jaxrl_select.data.stream import open_split, shuffled
 from jaxrl_select.errors import UserError
 from jaxrl_select.experiment import workdir as names
 from jaxrl_select.experiment.loading import task_file
@@ -20,6 +20,7 @@ from jaxrl_select.handle import Model
 from jaxrl_select.tasks.protocol import Rewarder, Task
 from jaxrl_select.train.objective import Objective, Row
 from jaxrl_select.train.policy_gradient import PolicyGradient
+from jaxrl_select.train.reference import Reference
 from jaxrl_select.train.supervised import Supervised
 
 
@@ -134,10 +135,22 @@ class TaskStudy:
 
     def policy_gradient(self, start: Path) -> Objective:
         experiment, rows = self.experiment, self.examples.train
-        shape = {"size": experiment.train.batch, "seed": experiment.seed}
         return PolicyGradient(
-            self.task, self.setup.player, rows, self.held_out, experiment.dapo, rewarder=self.rewarder, **shape
+            self.task,
+            self.setup.player,
+            rows,
+            self.held_out,
+            experiment.dapo,
+            size=experiment.train.batch,
+            seed=experiment.seed,
+            rewarder=self.rewarder,
+            reference=Reference(self.load(start)) if experiment.dapo.kl else None,
+            order=self.order,
         )
+
+    def order(self, rows: Sequence[Row], seed: int) -> Any:
+        """The endless stream of training examples."""
+        return shuffled(rows, seed)
 
     @property
     def held_out(self) -> Sequence[Row]:
