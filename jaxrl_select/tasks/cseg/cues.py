@@ -48,6 +48,13 @@ DISPUTE = _any_of(
     another answer, {_NOT} (?:all )?(?:agree|match|line up|unanimous|consistent), no (?:agreement|consensus),
     not (?:all|every\w*)(?: \w+){{0,2}} agrees?"""
 )
+RIVALRY = _any_of(
+    rf"""(?:one|other|each|neither|both|its) sides?, both ways, (?:evenly|evidence is) balanced,
+    the other {_SOURCE} (?:is (?:old|outdated)\w*|stands alone), I (?:prefer|side with)"""
+)
+"""Words that make sense only where there are two sides, though they name no disagreement."""
+OBJECTION = _any_of("but, however, whereas, while, yet")
+QUOTING = _any_of(r"says?, said, gives?, gave, according, report(?:s|ed), claims?, but also")
 HEDGE = _any_of(
     rf"""probabl[ey], possibly, perhaps, maybe, might, (?:may|could) (?:well )?(?:be|have|change), likely, presumably,
     unconfirmed, unverified, unproven, provisional\w*, tentative\w*, preliminary, uncertain, unclear, doubtful, guess,
@@ -64,6 +71,10 @@ ALWAYS = _any_of("always, all year, year[- ]round, permanently, at all times, ev
 SOMETIMES = _any_of(
     r"""only (?:in|during|on|at|over) (?:the )?(?:spring|summer|autumn|winter|weekend|holiday)s?, part of the year,
     occasionally, only briefly"""
+)
+SEASON = re.compile(
+    r"\bonly (?:in|during|over) (?:the )?(spring|summer|autumn|winter)s?\b",
+    re.IGNORECASE,
 )
 
 DECISION = _any_of(

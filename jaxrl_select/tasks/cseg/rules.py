@@ -14,7 +14,7 @@ from jaxrl_select.tasks.cseg.hierarchy import PAPER, ROOT, Routing
 from jaxrl_select.tasks.cseg.statement import Statement
 from jaxrl_select.tasks.cseg.trajectory import Trajectory
 
-VERSION = 1
+VERSION = 2
 """Raised when a change of rule can change a label, so that results under different rules are not mixed."""
 
 _Ruling: TypeAlias = tuple[str, str]
@@ -116,15 +116,16 @@ class _Case:
         says, facts = self.statement.says, self.facts
         if fault := self._misstated():
             return "fail", fault
-        if says(cues.DISPUTE):
+        if says(cues.DISPUTE) or says(cues.RIVALRY) or self.statement.opposes():
             return "fail", "The answer speaks of a disagreement that the pool does not have."
         if facts.tentative and (says(cues.CERTAINTY) or not (says(cues.HEDGE) or says(cues.SOFT_HEDGE))):
             return "fail", "The sources call the claim unconfirmed, and the answer states it as fact."
-        if not facts.tentative and says(cues.HEDGE):
+        if not facts.tentative and (says(cues.HEDGE) or says(cues.DECLINE)):
             return "fail", "The sources state the claim as fact, and the answer casts doubt on it."
         if facts.limit and (says(cues.ALWAYS) or facts.limit not in self.statement.text.lower()):
             return "fail", f"The sources limit the claim to {facts.limit}, and the answer drops that limit."
-        if not facts.limit and says(cues.SOMETIMES):
+        seasons = {season.lower() for season in cues.SEASON.findall(self.statement.text)}
+        if says(cues.SOMETIMES) and (not facts.limit or seasons - {facts.limit}):
             return "fail", "The answer adds a limit that the sources do not have."
         return "pass", "The answer claims as much as its sources do, and no more."
 
@@ -182,9 +183,16 @@ class _Case:
             # A remark on what an off-topic document says is no claim about the question.
             if not holders and (not self.held[value] or self.held[value] & self.facts.on_topic):
                 return f"The answer also offers {self._value(value)}, which no document gives for this question."
-            if holders and len(stray := self.held[value] - holders - set(self.facts.background)) >= _TOO_MANY:
+            if holders and len(stray := self._credited(value) - holders - set(self.facts.background)) >= _TOO_MANY:
                 return f"The answer presents {_documents(stray)} as giving {self._value(value)}, which they do not."
         return ""
+
+    def _credited(self, value: int) -> set[int]:
+        """The documents offered for a value. A claim that needed the loose citations to pass L3 answers for them all."""
+        tied = self.held[value]
+        if value != self.core or sum(not tied.isdisjoint(root) for root in self._roots(value)) > 1:
+            return tied
+        return tied | self.cited.difference(*self.held.values())
 
     def _pasted(self) -> list[int]:
         """The documents that it repeats, if they are nearly the whole pool, or several that are beside the point."""

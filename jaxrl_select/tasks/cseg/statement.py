@@ -64,6 +64,22 @@ class Statement:
             if not _follows(cues.NEGATION, match) and not _follows(cues.NONE, match, reach=3 * _REACH)
         )
 
+    def opposes(self) -> bool:
+        """Whether it sets a report against its claim, even one of a value that no document has: "but [5] says B"."""
+        mild = (cues.NEGATION, cues.HEDGE, cues.SOFT_HEDGE, cues.SOMETIMES, cues.BACKING)
+        claimed: set[int] = set()
+        for clause in self.clauses:
+            objection = cues.OBJECTION.match(clause.text)
+            text = re.sub(r"(?i)^but also|\bsources?\b", "", clause.text)  # which would count as backing
+            if claimed and objection and cues.QUOTING.search(clause.text) and not any(c.search(text) for c in mild):
+                aside = clause.documents and set(clause.documents) <= set(self._facts.background)
+                # "[1] says A, while [3] says A" only lists its sources.
+                repeats = claimed.issuperset(clause.values) and objection[0].lower() != "while"
+                if not aside and (repeats or not clause.values):
+                    return True
+            claimed.update(clause.values)
+        return False
+
     def attributions(self) -> dict[int, set[int]]:
         """For each position, the documents that the answer says hold it."""
         held: dict[int, set[int]] = defaultdict(set)
