@@ -56,6 +56,9 @@ def get_config() -> ConfigDict:
     # With a `model` (the URL of an endpoint, a hub name or a folder), a judge gives SelectBench's score in place of the
     # rule. `jaxrl_select.chat.settings.RespondentSettings` explains the keys. A local judge reasons only if `thinking`.
     config.judge = {**JudgeSettings().model_dump(), "extra_body": "{}", "cache": ""}
+    # The reward is a weighted sum. `outcome` is the task's own, or the judge's. `own` is FILE.py:NAME, a function of an
+    # example and its turns, and a config file may add more like it under other names.
+    config.rewards = {"outcome": {"weight": 1.0}, "own": {"weight": 0.0, "function": ""}}
 
     # The remaining keys may change when a run is resumed.
     config.logging = {

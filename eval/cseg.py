@@ -99,13 +99,13 @@ def load_benchmark(data: Path, limit: int | None = None) -> Data:
 def grade(grader: Grader, log: Data, out: Path, notes: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
     """Writes a row for each trajectory to the file `out`, in the log's order, and returns them."""
     provenance = {**log.provenance(grader.routing), **grader.identity, NOTES: notes or {}}
-    return produce_file(out, provenance, log.trajectories, functools.partial(_graded, grader), together=_pool)
+    return produce_file(out, provenance, log.trajectories, functools.partial(graded, grader), together=_pool)
 
 
 def evaluate(grader: Grader, benchmark: Data, out: Path, notes: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Fills the folder `out` and returns its summary."""
     provenance = {**benchmark.provenance(grader.routing), **grader.identity, NOTES: notes or {}}
-    measure = functools.partial(_graded, grader)
+    measure = functools.partial(graded, grader)
     return produce(out, provenance, benchmark.trajectories, measure, benchmark.summarise, together=_pool)
 
 
@@ -121,7 +121,7 @@ def score(benchmark: Data, responses: Path, routing: Routing, out: Path) -> dict
     return produce(out, provenance, benchmark.trajectories, measure, benchmark.summarise)
 
 
-def _graded(grader: Grader, trajectories: Sequence[Trajectory]) -> list[Row]:
+def graded(grader: Grader, trajectories: Sequence[Trajectory]) -> list[Row]:
     # Rows travel without their provenance, and two policies are comparable only under one grader.
     signed = {"grader": f"{grader.identity['grader']}:{digest([grader.identity])[:12]}"}
     judged = zip(trajectories, grader.grade(trajectories), strict=True)

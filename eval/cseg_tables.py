@@ -37,9 +37,9 @@ def _distribution(summaries: Summaries) -> Table:
     rows = [
         *([f"{label} {name}", *counted(f"label_{label}")] for label, name in LABEL_NAMES.items()),
         ["Ungraded", *counted("ungraded")],
-        ["Mean label", *_cells(summaries, "mean_label")],
-        ["Labels 5 to 7", *_cells(summaries, "labels_5_to_7", ".1%")],
-        ["Mean completion tokens", *_cells(summaries, "completion_tokens", ",.1f")],
+        ["Mean label", *cells(summaries, "mean_label")],
+        ["Labels 5 to 7", *cells(summaries, "labels_5_to_7", ".1%")],
+        ["Mean completion tokens", *cells(summaries, "completion_tokens", ",.1f")],
     ]
     note = f"{_scope(summaries)} The mean label and the share at 5 to 7 are of those that were graded."
     return Table("Labels", ["Label", *summaries], rows, note)
@@ -47,7 +47,7 @@ def _distribution(summaries: Summaries) -> Table:
 
 def _agreement(summaries: Summaries) -> Table:
     rows = [
-        [label, *_cells(summaries, key, style)]
+        [label, *cells(summaries, key, style)]
         for key, (label, style) in _AGREEMENT.items()
         if any(key in summary for summary in summaries.values())
     ]
@@ -76,7 +76,7 @@ def _nodes(summaries: Summaries) -> Table:
 def _types(summaries: Summaries) -> Table:
     first = next(iter(summaries.values()))
     rows = [
-        [type_, f"{first[f'type_{type_}_n']:,}", *_cells(summaries, f"type_{type_}_exact_accuracy")]
+        [type_, f"{first[f'type_{type_}_n']:,}", *cells(summaries, f"type_{type_}_exact_accuracy")]
         for type_ in TYPES
         if f"type_{type_}_n" in first
     ]
@@ -101,7 +101,7 @@ def _routing(summaries: Summaries) -> str:
     return f"Routing: {', '.join(names)}."
 
 
-def _cells(summaries: Summaries, key: str, style: str = ".3f") -> list[str]:
+def cells(summaries: Summaries, key: str, style: str = ".3f") -> list[str]:
     return [_cell(summary.get(key), style) for summary in summaries.values()]
 
 

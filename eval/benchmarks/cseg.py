@@ -4,9 +4,9 @@ import dataclasses
 import functools
 from typing import Any
 
-from jaxrl_select.eval import cseg_metrics
-from jaxrl_select.eval.benchmarks.declaration import Benchmark, Exhibit, Fate, Passage, objects
-from jaxrl_select.eval.cseg_tables import cseg_tables
+from jaxrl_select.eval import cseg_policy_metrics
+from jaxrl_select.eval.benchmarks.declaration import Benchmark, Exhibit, Fate, Passage, objects, texts
+from jaxrl_select.eval.cseg_policy_tables import policy_tables
 from jaxrl_select.eval.measures import Breakdown, Measure, Row, check_numbers
 from jaxrl_select.tasks.cseg.hierarchy import LABEL_NAMES, LABELS, NODES, checked_verdict, verdicts_of
 
@@ -28,7 +28,10 @@ def _completed(row: dict[str, Any]) -> Row:
             raise ValueError(f'{key} must be a list such as ["L1:pass", "L2:fail"]')
         for node, verdict in verdicts_of(row[key]).items():
             checked_verdict(node, verdict)
-    check_numbers(row, ["completion_tokens"])
+    check_numbers(row, ["completion_tokens", "one_root", "reward_label", "reward_expected_label"])
+    if not isinstance(templates := row.get("template_labels") or {}, dict):
+        raise ValueError("template_labels must give a label for each template's name")
+    check_numbers(templates, templates)
     _check_probabilities(row.get("probabilities") or {})
     label = row["label"] = None if row["label"] is None else int(row["label"])
     if golden:
@@ -60,6 +63,12 @@ def _exhibit(row: Row) -> Exhibit:
         steps.append(Passage("Ungraded", str(row.get("failure") or ""), "quiet"))
     elif gold:
         steps.append(Passage(f"Label {label_name(row['label'])}", ""))
+    if row.get("cut_off"):
+        steps.append(Passage("Cut off at the token limit", "", "warn"))
+    if _is_label(row.get("reward_label")):
+        tone = "" if row["reward_label"] == row["label"] else "warn"
+        path = " → ".join(texts(row.get("reward_path")))
+        steps.append(Passage(f"The reward's grader: {label_name(row['reward_label'])}", path, tone))
     documents = [
         Passage(
             f"[{document.get('number', number)}] "
@@ -95,8 +104,8 @@ POLICIES = Benchmark(
     ),
     exhibit=_exhibit,
     completed=_completed,
-    own_figures=cseg_metrics.summarise,
-    own_tables=cseg_tables,
+    own_figures=cseg_policy_metrics.summarise,
+    own_tables=policy_tables,
 )
 GRADERS = dataclasses.replace(
     POLICIES,

@@ -15,6 +15,7 @@ from jaxrl_select.eval.tables import Table
 _PANELS = (  # Title, stage, and the label of each key that is drawn.
     ("Warm-start loss", "warm_start", {"loss": "training", "validation/loss": "validation"}),
     ("Reward", "train", {"reward": "training", "validation/reward": "validation"}),
+    ("Mean label", "train", {"reward/label": "the reward's grader", "reward/rules_label": "the rule checker"}),
     ("Reply tokens", "train", {"reply_tokens": "training", "validation/reply_tokens": "validation"}),
     ("Share of groups kept", "train", {"kept_share": "training"}),
     ("Entropy", "train", {"entropy": "training"}),

@@ -103,9 +103,10 @@ class ChatFormat:
     def encode(self, messages: Sequence[Message]) -> tuple[list[int], list[bool]]:
         """A conversation as the episode that would have sampled it, and a mask of the sampled ids.
 
-        Like an episode, it ends with the stop token of the assistant's last turn.
+        Like an episode, it ends with the stop token of the assistant's last turn. An assistant's message with a
+        `weight` of 0 is given to the model, as the user's are.
         """
-        turns = [i for i, message in enumerate(messages) if message.get("role") == "assistant"]
+        turns = [i for i, each in enumerate(messages) if each.get("role") == "assistant" and each.get("weight", 1)]
         if not turns or turns[-1] != len(messages) - 1:
             raise UserError("A conversation to imitate must end with an assistant message.")
         ids = self.open(messages[: turns[0]])

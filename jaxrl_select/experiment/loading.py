@@ -20,9 +20,11 @@ from jaxrl_select.data.records import located
 from jaxrl_select.errors import UserError
 from jaxrl_select.experiment.pilot import Pilot
 from jaxrl_select.experiment.settings import Experiment, TaskSettings, flatten
+from jaxrl_select.tasks.cseg import answering
 from jaxrl_select.tasks.protocol import Task
 from jaxrl_select.tasks.selectbench import SelectBench
 
+_BUILT_IN: dict[str, Any] = {"selectbench": SelectBench, answering.NAME: answering.AnswerTask}
 _TASK_MEMBERS = ("tools", "example", "opening", "respond", "reward", "demonstration")
 
 
@@ -44,9 +46,9 @@ def load_config(name: str, overrides: Mapping[str, str] | None = None) -> Experi
 
 
 def load_task(settings: TaskSettings) -> Task:
-    """`selectbench`, or `path/to/file.py:ClassName`, called with the other keys of the config's `task`."""
+    """A built-in task, or `path/to/file.py:ClassName`, called with the other keys of the config's `task`."""
     path, name = task_file(settings), settings.name.rpartition(":")[2]
-    build, arguments = _from_file(path, name) if path else SelectBench, settings.model_extra or {}
+    build, arguments = _from_file(path, name) if path else _BUILT_IN[name], settings.model_extra or {}
     try:
         task = build(**arguments)
     except (TypeError, ValueError) as error:
@@ -58,11 +60,22 @@ def load_task(settings: TaskSettings) -> Task:
 
 def task_file(settings: TaskSettings) -> Path | None:
     """The file that defines the task, unless it is built in."""
-    if settings.name == "selectbench":
+    if settings.name in _BUILT_IN:
         return None
     if not (path := Path(settings.name.rpartition(":")[0]).expanduser()).is_file():
-        raise UserError(f"task.name {settings.name!r} is neither selectbench nor FILE.py:CLASS with a file that exists")
+        known = ", ".join(_BUILT_IN)
+        raise UserError(f"task.name {settings.name!r} is neither {known} nor FILE.py:CLASS with a file that exists")
     return path
+
+
+def load_function(key: str, name: str) -> tuple[Any, Path]:
+    """The function that a config's `key` names as `path/to/file.py:name`, and its file."""
+    file, _, member = name.rpartition(":")
+    if not (path := Path(file).expanduser()).is_file():
+        raise UserError(f"{key} must be FILE.py:NAME with a file that exists, not {name!r}")
+    if not callable(function := _from_file(path, member)):
+        raise UserError(f"{key}: {member} in {path} is not a function")
+    return function, path
 
 
 def _override(config: ConfigDict, key: str, text: str) -> None:

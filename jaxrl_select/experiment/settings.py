@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from jaxrl_select.chat.settings import RespondentSettings
 from jaxrl_select.train.settings import DapoSettings, LoggingSettings, Settings, StageSettings
@@ -63,6 +63,65 @@ class GraderSettings(RespondentSettings):
     max_reply_tokens: PositiveInt = 4096
 
 
+class AuditSettings(GraderSettings):
+    """How the answer policy is sampled before and after training, and the grader that judges it.
+
+    Attributes:
+        templates: Whether the judge also labels the fixed answer templates, which is eight answers on each pool.
+        same_grader: Whether it may be the reward's.
+    """
+
+    model: str = ""
+    temperature: NonNegativeFloat = 0.7
+    top_p: float = Field(default=0.8, gt=0, le=1)
+    top_k: NonNegativeInt = 20
+    templates: bool = True
+    same_grader: bool = False
+
+
+class PartSettings(Settings):
+    weight: float = 0.0
+
+
+class OwnPart(PartSettings):
+    function: str = ""
+
+
+class GradedPart(GraderSettings):
+    """If `dense`, a classifier's expected label stands in for its likeliest."""
+
+    model: str = ""
+    weight: NonNegativeFloat = 0.0
+    dense: bool = True
+
+
+class RewardSettings(Settings):
+    """The terms of the reward. Any further key is one more of the user's own."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, OwnPart] = Field(init=False)
+
+    outcome: PartSettings = PartSettings(weight=1.0)
+    cseg: GradedPart = GradedPart()
+    own: OwnPart = OwnPart()
+
+    @property
+    def own_parts(self) -> dict[str, OwnPart]:
+        return {name: part for name, part in {"own": self.own, **self.__pydantic_extra__}.items() if part.weight}
+
+    @property
+    def is_outcome_alone(self) -> bool:
+        return self.outcome.weight == 1 and not self.cseg.weight and not self.own_parts
+
+    @model_validator(mode="after")
+    def _has_its_parts(self) -> Self:
+        if not (self.outcome.weight or self.cseg.weight or self.own_parts):
+            raise ValueError("every weight is 0, so there is nothing to learn from")
+        if self.cseg.weight and not self.cseg.model:
+            raise ValueError("name the grader with --config.rewards.cseg.model: a classifier, a model, a URL or rules")
+        return self
+
+
 class MeshSettings(Settings):
     data: int
     fsdp: int
@@ -94,6 +153,8 @@ class Experiment(Settings):
     train: TrainSettings
     dapo: DapoSettings
     judge: JudgeSettings = JudgeSettings()
+    rewards: RewardSettings = RewardSettings()
+    audit: AuditSettings = AuditSettings()
     cseg: dict[str, Any] = Field(default_factory=dict)
     logging: LoggingSettings
     mesh: MeshSettings
@@ -107,6 +168,17 @@ class Experiment(Settings):
             raise ValueError(f"model {SCRATCH!r} needs a Hugging Face config, with a vocab_size, under the scratch key")
         if self.judge.model and self.train.objective != "dapo":
             raise ValueError(f"judge.model is set, but train.objective {self.train.objective!r} uses no reward")
+        return self
+
+    @model_validator(mode="after")
+    def _uses_its_rewards(self) -> Self:
+        rewards, task = self.rewards, self.task.name
+        if task != "cseg_answers" and (rewards.cseg.weight or self.audit != AuditSettings()):
+            raise ValueError(f"rewards.cseg and audit grade the answers of the task cseg_answers, and this is {task}")
+        if not rewards.is_outcome_alone and self.train.objective != "dapo":
+            raise ValueError(f"rewards has weights, but train.objective {self.train.objective!r} uses no reward")
+        if self.judge.model and not rewards.outcome.weight:
+            raise ValueError("judge.model is set, but it gives the outcome, and rewards.outcome.weight is 0")
         return self
 
 

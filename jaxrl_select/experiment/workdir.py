@@ -21,10 +21,11 @@ WARM_START, CHECKPOINTS, EXPORT, BEFORE, AFTER = "warm_start", "checkpoints", "e
 _DRAFT = ".draft"
 _FINAL = (EXPORT, AFTER, "comparison.json", "report.html", "tables.md", "tables.tex")
 _RESULTS = (*_FINAL, WARM_START, CHECKPOINTS, BEFORE, METRICS, ROLLOUTS)
-_FREE = ("mesh.", "engine.", "logging.", "train.steps", *(f"judge.{name}" for name in ("model", *TRANSPORT)))
+_MOVABLE = [f"{section}.{name}" for section in ("judge", "rewards.cseg") for name in ("model", *TRANSPORT)]
+_FREE = ("mesh.", "engine.", "logging.", "audit.", "train.steps", *_MOVABLE)
 """Keys that change how a run is carried out, how it is recorded or where it stops, and not what a step computes.
 
-A judge may move, since the folder's inputs say which model it is.
+A judge or a grader may move, since the folder's inputs say which model it is. An evaluation binds its own settings.
 """
 
 
@@ -71,7 +72,8 @@ class Workdir:
         self._refuse_strangers(*(draft.name for draft in drafts))
         if (self / CONFIG).exists():
             if changed := [name for name in inputs if self._stored()["inputs"].get(name) != inputs[name]]:
-                others = "another judge" if changed == ["judge"] else f"other {' and '.join(changed)} files"
+                is_model = changed in (["judge"], ["grader"])
+                others = f"another {changed[0]}" if is_model else f"other {' and '.join(changed)} files"
                 raise UserError(f"{self.path} was begun with {others}; choose another folder")
             if (steps := self.experiment().train.steps) != experiment.train.steps:
                 self._set_aside(self / "earlier" / f"step_{steps}")

@@ -14,6 +14,7 @@ from jaxrl_select.errors import UserError
 from jaxrl_select.experiment import workdir as names
 from jaxrl_select.experiment.loading import task_file
 from jaxrl_select.experiment.models import Runtime, Setup, read_example
+from jaxrl_select.experiment.rewards import combined
 from jaxrl_select.experiment.settings import Experiment
 from jaxrl_select.experiment.workdir import Workdir
 from jaxrl_select.handle import Model
@@ -84,6 +85,7 @@ class TaskStudy:
     def __init__(self, experiment: Experiment, work: Workdir, runtime: Runtime, task: Task):
         self.experiment, self.work, self.runtime, self.task = experiment, work, runtime, task
         self.rewarder: Rewarder | None = None
+        self.grounding: Rewarder | None = None
 
     def gather(self, folder: Path) -> None:
         data = self.experiment.data
@@ -111,12 +113,18 @@ class TaskStudy:
         if experiment.warm_start.steps or experiment.train.objective == "sft":
             self.supervised(experiment.warm_start.batch)  # refuses a task with no demonstrations
         code = task_file(experiment.task)
-        return {"data": self.examples.digests(), "task": code and sha256(code), "judge": self.appoint()}
+        inputs = {"data": self.examples.digests(), "task": code and sha256(code), "judge": self.appoint()}
+        inputs["grader"] = self.appoint_grader()
+        self.rewarder, inputs["reward"] = combined(experiment.rewards, self.task, self.rewarder, self.grounding)
+        return inputs
 
     def appoint(self) -> Any:
         """Sets `rewarder`, if the config names any. Returns what must stay the same about it."""
         if self.experiment.judge.model:
             raise UserError("the judge stands in for SelectBench's rule, and this task has a reward of its own")
+
+    def appoint_grader(self) -> Any:
+        """The same for `grounding`, which gives `rewards.cseg`."""
 
     def load(self, folder: Path) -> Model:
         return self.runtime.load(folder).with_classes(())  # a classifier's heads would be stale after training
