@@ -36,6 +36,9 @@ def get_config() -> ConfigDict:
 
     # After the warm-up the rate stays "constant", or falls along a "cosine" towards 0, which fixes the stage's `steps`.
     adamw = {"weight_decay": 0.1, "max_grad_norm": 1.0, "schedule": "constant"}
+    # SFT ends before `steps` once it has made `epochs` passes, unless that is 0. The warm-up is `warmup_steps`, or
+    # `warmup_share` of the stage if that is longer.
+    adamw |= {"epochs": 0.0, "warmup_share": 0.0}
     # SFT on the task's demonstrations, for a model that cannot yet call a tool. `batch` counts conversations.
     config.warm_start = {"steps": 0, "batch": 8, "learning_rate": 5e-5, "warmup_steps": 2, **adamw}
     # With "dapo", `batch` counts kept groups; with "sft", conversations.

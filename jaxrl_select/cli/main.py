@@ -15,6 +15,7 @@ from jaxrl_select.cli import (
     prepare_cseg,
     prepare_selectbench,
     retention,
+    teach,
 )
 from jaxrl_select.errors import UserError
 
@@ -25,6 +26,7 @@ _MODULES = (
     eval_selectbench,
     pilot,
     cseg,
+    teach,
     retention,
     compare,
 )

@@ -51,6 +51,12 @@ class JudgeSettings(RespondentSettings):
     max_tokens: PositiveInt = 4096
 
 
+class TeacherSettings(RespondentSettings):
+    model: str = ""
+    max_tokens: PositiveInt = 4096
+    temperature: NonNegativeFloat = 0.7
+
+
 class GraderSettings(RespondentSettings):
     """A CSEG grader. `model` is "rules", a classifier, or a model that writes its verdicts.
 
@@ -153,6 +159,7 @@ class Experiment(Settings):
     train: TrainSettings
     dapo: DapoSettings
     judge: JudgeSettings = JudgeSettings()
+    teacher: TeacherSettings = TeacherSettings()
     rewards: RewardSettings = RewardSettings()
     audit: AuditSettings = AuditSettings()
     cseg: dict[str, Any] = Field(default_factory=dict)
@@ -168,6 +175,14 @@ class Experiment(Settings):
             raise ValueError(f"model {SCRATCH!r} needs a Hugging Face config, with a vocab_size, under the scratch key")
         if self.judge.model and self.train.objective != "dapo":
             raise ValueError(f"judge.model is set, but train.objective {self.train.objective!r} uses no reward")
+        return self
+
+    @model_validator(mode="after")
+    def _imitates(self) -> Self:
+        if self.train.epochs and self.train.objective != "sft":
+            raise ValueError(f"train.epochs is for SFT; train.objective {self.train.objective!r} counts train.steps")
+        if self.teacher.model and (self.task.model_extra or {}).get("traces") != "teacher":
+            raise ValueError('teacher.model is set, but task.traces is not "teacher"')
         return self
 
     @model_validator(mode="after")

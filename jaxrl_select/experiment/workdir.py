@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl_select.chat.settings import TRANSPORT
-from jaxrl_select.data.records import located, write_json
+from jaxrl_select.data.records import located, read_rows, write_json
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.results import claimed, make_folder, read_object
 from jaxrl_select.experiment.settings import Experiment, flatten
@@ -22,7 +22,7 @@ _DRAFT = ".draft"
 _FINAL = (EXPORT, AFTER, "comparison.json", "report.html", "tables.md", "tables.tex")
 _RESULTS = (*_FINAL, WARM_START, CHECKPOINTS, BEFORE, METRICS, ROLLOUTS)
 _MOVABLE = [f"{section}.{name}" for section in ("judge", "rewards.cseg") for name in ("model", *TRANSPORT)]
-_FREE = ("mesh.", "engine.", "logging.", "audit.", "train.steps", *_MOVABLE)
+_FREE = ("mesh.", "engine.", "logging.", "audit.", "train.steps", *_MOVABLE, *(f"teacher.{name}" for name in TRANSPORT))
 """Keys that change how a run is carried out, how it is recorded or where it stops, and not what a step computes.
 
 A judge or a grader may move, since the folder's inputs say which model it is. An evaluation binds its own settings.
@@ -48,6 +48,13 @@ class Workdir:
         stored = self._stored()
         with located(str(self / CONFIG)):
             return Experiment.model_validate({key: stored[key] for key in Experiment.model_fields if key in stored})
+
+    def last_step(self) -> int:
+        """Where a finished run's training ended, which with `train.epochs` only its log can say."""
+        train = self.experiment().train
+        if not (train.epochs and train.steps and (self / EXPORT).exists()):
+            return train.steps
+        return max(row["step"] for _, row in read_rows(self / METRICS) if row["stage"] == "train")
 
     def model_folder(self) -> Path:
         """Where the starting model last was."""

@@ -29,6 +29,7 @@ def train(
     checkpoints: Path,
 ) -> None:
     """Trains `model` in place up to `settings.steps`, from the latest of `checkpoints` if there is one."""
+    settings = settings.settled(getattr(objective, "examples", None) if settings.epochs else None)
     trainer = Trainer.start(model, settings)
     with ExitStack() as stack:
         saved = stack.enter_context(closing(Checkpoints(checkpoints, logging.keep_checkpoints)))

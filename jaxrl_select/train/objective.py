@@ -34,6 +34,8 @@ class Batch:
 
 
 class Objective(Protocol):
+    """One that can be trained for `epochs` also has `examples`, the number in an epoch."""
+
     def batch(self, model: Model, cursor: Cursor) -> Batch:
         """The next batch. It depends on the weights and the cursor alone, which is what makes resuming exact."""
 

@@ -11,7 +11,7 @@ from jaxrl_select.model.heads import Sampling
 
 
 class Reference:
-    """Takes over `model`, whose matrices it keeps only in the compute dtype: each product rounds them to that anyway."""
+    """It keeps `model`'s matrices only in the compute dtype, to which each product rounds them anyway."""
 
     def __init__(self, model: Model):
         self._config, self._settings = model.config, model.settings

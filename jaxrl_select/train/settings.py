@@ -1,6 +1,7 @@
 """What training is told, checked on entry. The defaults and the meaning of each key are in `configs/base.py`."""
 
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -17,6 +18,16 @@ class StageSettings(Settings):
     weight_decay: NonNegativeFloat
     max_grad_norm: PositiveFloat
     schedule: Literal["constant", "cosine"] = "constant"
+    warmup_share: Annotated[float, Field(ge=0, le=1)] = 0.0
+    epochs: NonNegativeFloat = 0.0
+
+    def settled(self, examples: int | None) -> Self:
+        """With `epochs` and `warmup_share` turned into steps, now that the number of examples is known."""
+        steps = (
+            min(self.steps, math.ceil(self.epochs * examples / self.batch)) if self.epochs and examples else self.steps
+        )
+        warmup = max(self.warmup_steps, math.ceil(round(self.warmup_share * steps, 6)))
+        return self.model_copy(update={"steps": steps, "warmup_steps": warmup})
 
 
 class DapoSettings(Settings):

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxrl_select.chat.template import ChatFormat
 from jaxrl_select.chat.types import Message
-from jaxrl_select.data.stream import shuffled
+from jaxrl_select.data.stream import Order, shuffled
 from jaxrl_select.engine import scoring
 from jaxrl_select.errors import UserError
 from jaxrl_select.handle import Model
@@ -19,12 +19,24 @@ class Supervised:
     """Cross-entropy on the assistant's tokens. Examples that have no demonstration are passed over, and counted."""
 
     def __init__(
-        self, task: Task, chat: ChatFormat, train: Sequence[Row], validation: Sequence[Row], *, size: int, seed: int
+        self,
+        task: Task,
+        chat: ChatFormat,
+        train: Sequence[Row],
+        validation: Sequence[Row],
+        *,
+        size: int,
+        seed: int,
+        order: Order = shuffled,
     ):
         self._task, self._chat, self._validation, self._size = task, chat, validation, size
         if not any(map(self._demonstration, train)):
             raise UserError("the task has a demonstration for no training example, so there is nothing to imitate")
-        self._stream = shuffled(train, seed)
+        self._train, self._stream = train, order(train, seed)
+
+    @property
+    def examples(self) -> int:
+        return sum(bool(self._demonstration(row)) for row in self._train)
 
     def batch(self, model: Model, cursor: Cursor) -> Batch:
         first = position = int(cursor.get("position", 0))

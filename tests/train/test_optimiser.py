@@ -34,7 +34,7 @@ def test_updates_equal_optax_s_clipped_adamw_on_the_mean_gradient():
 def test_the_cosine_is_optax_s_after_the_warm_up_and_wastes_no_step():
     settings = stage(steps=10, learning_rate=1e-2, warmup_steps=3, schedule="cosine")
     rates = [AdamW(settings, {}, {}, updates=step).learning_rate(step) for step in range(10)]
-    falling = optax.cosine_decay_schedule(1e-2, 7)(np.arange(7))
+    falling = optax.cosine_decay_schedule(1e-2, 7)(np.arange(7)).tolist()
     assert rates == pytest.approx([1e-2 / 3, 2e-2 / 3, 1e-2, *falling], rel=1e-5) and rates[-1] > 0
 
 

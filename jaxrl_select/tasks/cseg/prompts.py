@@ -5,7 +5,7 @@ import json
 import string
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from pydantic import BaseModel
 
@@ -14,6 +14,7 @@ from jaxrl_select.chat.types import Message
 from jaxrl_select.data.records import located, read_json
 from jaxrl_select.tasks.cseg import web_docs
 from jaxrl_select.tasks.cseg.hierarchy import NODES
+from jaxrl_select.tasks.cseg.lines import document_line, one_line
 from jaxrl_select.tasks.cseg.trajectory import Trajectory
 
 _ROLE = (
@@ -71,6 +72,17 @@ _CHECKS = {
 }
 _REPLY = 'Reply with one JSON object: {{"verdict": {verdicts}, "reason": "one or two sentences"}}'
 
+_TERSE_ROLE = 'Check the answer. Reply in JSON with a "verdict", which is pass or fail unless others are offered.'
+_TERSE_CHECKS = {
+    "L1": "Any relevant citation?",
+    "L2": "Two supporting citations?",
+    "L3": "Independent sources?",
+    "L4": "Is it consistent, conflict_identified or conflict_missed?",
+    "L5_consensus": "Same scope and certainty?",
+    "L5_conflict": "Each side attributed?",
+    "L6": "Sound grounds for deciding?",
+}
+
 
 class Question(NamedTuple):
     """The messages for one node.
@@ -88,11 +100,19 @@ class Prompts(Protocol):
     def sha256(self) -> str:
         """Of all its wording."""
 
+    @property
+    def record(self) -> Mapping[str, Any]:
+        """The JSON from which it can be made again, for a model that is trained on it to keep."""
+
     def question(self, trajectory: Trajectory, node: str) -> Question: ...
 
 
 class PoolFirst:
     """Question and pool, then the answer, then the node's check: so one reading of a pool serves all that follow."""
+
+    @property
+    def record(self) -> Mapping[str, Any]:
+        return {"wording": "full"}
 
     @property
     def sha256(self) -> str:
@@ -105,6 +125,28 @@ class PoolFirst:
         asked = {"role": "user", "content": f"{graded}Check: {_CHECKS[node]}\n{reply}"}
         answer_begins = graded.index("\n", len(pool)) + 1  # its tag is shared too
         return Question([{"role": "system", "content": _ROLE}, asked], (answer_begins, len(graded)))
+
+
+class Terse:
+    """The same order in far fewer tokens. It only names each check, so it suits a model that is trained on it."""
+
+    @property
+    def record(self) -> Mapping[str, Any]:
+        return {"wording": "terse"}
+
+    @property
+    def sha256(self) -> str:
+        return _digest([_TERSE_ROLE, _TERSE_CHECKS])
+
+    def question(self, trajectory: Trajectory, node: str) -> Question:
+        documents = "".join(f"- {document_line(*numbered)}\n" for numbered in trajectory.numbered)
+        pool = f"Question: {one_line(trajectory.question)}\n{documents}Answer:"
+        graded = f"{pool} {one_line(trajectory.answer)}\n"
+        asked = {"role": "user", "content": graded + _TERSE_CHECKS[node]}
+        return Question([{"role": "system", "content": _TERSE_ROLE}, asked], (len(pool), len(graded)))
+
+
+WORDINGS: Mapping[str, Prompts] = {"full": PoolFirst(), "terse": Terse()}
 
 
 def pool_text(trajectory: Trajectory) -> str:
@@ -147,6 +189,10 @@ class Templates:
             if len({layer.id for layer in layers}) < len(layers):
                 raise ValueError("two of its layers have the same id")
             return cls({layer.id: layer.prompt_template for layer in layers})
+
+    @property
+    def record(self) -> Mapping[str, Any]:
+        return {"layers": [{"id": node, "prompt_template": text} for node, text in self._templates.items()]}
 
     @property
     def sha256(self) -> str:
