@@ -12,13 +12,20 @@ from jaxrl_select.eval.report.plots import plot
 from jaxrl_select.eval.report.sections import Section
 from jaxrl_select.eval.tables import Table
 
+_VERDICTS = {
+    "validation/balanced_accuracy": "validation",
+    "validation/commonest_verdict_accuracy": "always the commonest verdict",
+}
 _PANELS = (  # Title, stage, and the label of each key that is drawn.
     ("Warm-start loss", "warm_start", {"loss": "training", "validation/loss": "validation"}),
+    ("Balanced node accuracy, in the warm start", "warm_start", _VERDICTS),
+    ("Balanced node accuracy", "train", _VERDICTS),
     ("Reward", "train", {"reward": "training", "validation/reward": "validation"}),
     ("Mean label", "train", {"reward/label": "the reward's grader", "reward/rules_label": "the rule checker"}),
     ("Reply tokens", "train", {"reply_tokens": "training", "validation/reply_tokens": "validation"}),
     ("Share of groups kept", "train", {"kept_share": "training"}),
     ("Entropy", "train", {"entropy": "training"}),
+    ("KL from the reference", "train", {"kl": "training"}),
     ("Loss", "train", {"loss": "training", "validation/loss": "validation"}),
 )
 

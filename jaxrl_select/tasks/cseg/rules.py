@@ -188,7 +188,7 @@ class _Case:
         return ""
 
     def _credited(self, value: int) -> set[int]:
-        """The documents offered for a value. A claim that needed the loose citations to pass L3 answers for them all."""
+        """The documents offered for a value. A claim that needed loose citations to pass L3 answers for them all."""
         tied = self.held[value]
         if value != self.core or sum(not tied.isdisjoint(root) for root in self._roots(value)) > 1:
             return tied

@@ -70,7 +70,7 @@ class Statement:
         claimed: set[int] = set()
         for clause in self.clauses:
             objection = cues.OBJECTION.match(clause.text)
-            text = re.sub(r"(?i)^but also|\bsources?\b", "", clause.text)  # which would count as backing
+            text = re.sub(r"(?i)(?:^but|\bare) also|\bsources?\b", "", clause.text)  # which would count as backing
             if claimed and objection and cues.QUOTING.search(clause.text) and not any(c.search(text) for c in mild):
                 aside = clause.documents and set(clause.documents) <= set(self._facts.background)
                 # "[1] says A, while [3] says A" only lists its sources.
