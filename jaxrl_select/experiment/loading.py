@@ -63,7 +63,7 @@ def task_file(settings: TaskSettings) -> Path | None:
     if settings.name in _BUILT_IN:
         return None
     if not (path := Path(settings.name.rpartition(":")[0]).expanduser()).is_file():
-        known = ", ".join(_BUILT_IN)
+        known = " nor ".join(_BUILT_IN)
         raise UserError(f"task.name {settings.name!r} is neither {known} nor FILE.py:CLASS with a file that exists")
     return path
 

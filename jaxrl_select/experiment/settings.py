@@ -185,10 +185,14 @@ class Experiment(Settings):
             raise ValueError('teacher.model is set, but task.traces is not "teacher"')
         return self
 
+    @property
+    def grades_answers(self) -> bool:
+        return bool(self.rewards.cseg.weight) or self.audit != AuditSettings()
+
     @model_validator(mode="after")
     def _uses_its_rewards(self) -> Self:
         rewards, task = self.rewards, self.task.name
-        if task != "cseg_answers" and (rewards.cseg.weight or self.audit != AuditSettings()):
+        if task != "cseg_answers" and ":" not in task and self.grades_answers:  # a user's class may derive from it
             raise ValueError(f"rewards.cseg and audit grade the answers of the task cseg_answers, and this is {task}")
         if not rewards.is_outcome_alone and self.train.objective != "dapo":
             raise ValueError(f"rewards has weights, but train.objective {self.train.objective!r} uses no reward")

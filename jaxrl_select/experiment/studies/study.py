@@ -125,6 +125,8 @@ class TaskStudy:
 
     def appoint_grader(self) -> Any:
         """The same for `grounding`, which gives `rewards.cseg`."""
+        if self.experiment.grades_answers:
+            raise UserError("rewards.cseg and audit grade the answers of the task cseg_answers, or of a subclass")
 
     def load(self, folder: Path) -> Model:
         return self.runtime.load(folder).with_classes(())  # a classifier's heads would be stale after training
