@@ -66,10 +66,15 @@ class Model:
         return [done[i : i + n] for i in range(0, len(done), n)]
 
     def with_classes(self, classes: Sequence[str]) -> "Model":
-        """The same decoder, sharing its arrays, with logits of these names. Those that it has are kept; others are 0."""
+        """The same decoder, sharing its arrays, with logits of these names. Those that are new to it are 0."""
         config = dataclasses.replace(self.config, classes=tuple(classes))
         rows = class_heads.rearranged(self.config, self.params, config.classes)
         return dataclasses.replace(self, config=config, params=class_heads.attach(config, self.params, rows))
+
+    def first_layers(self, count: int) -> "Model":
+        """Without the later layers, and sharing the arrays of the others."""
+        config = dataclasses.replace(self.config, layers=self.config.layers[:count])
+        return dataclasses.replace(self, config=config, params={**self.params, "layers": self.params["layers"][:count]})
 
     def sampler(self) -> Sampler:
         """A sampler on the current weights, for callers whose later turns continue earlier ones."""

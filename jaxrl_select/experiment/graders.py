@@ -2,18 +2,22 @@
 
 from typing import TYPE_CHECKING
 
+from jaxrl_select.errors import UserError
 from jaxrl_select.experiment.respondents import connect
 from jaxrl_select.experiment.settings import GraderSettings
+from jaxrl_select.experiment.wording import prompts_for
 from jaxrl_select.tasks.cseg import PAPER, Citations, Grader, Routing
 from jaxrl_select.tasks.cseg.generative import GenerativeGrader
-from jaxrl_select.tasks.cseg.prompts import PoolFirst, Templates
 from jaxrl_select.tasks.cseg.rules import RuleGrader
+from jaxrl_select.tasks.cseg.sheet import CLASSES
 
 if TYPE_CHECKING:
     from jaxrl_select.experiment.models import Runtime
 
 RULES = "rules"
 """The `model` that is the rule checker."""
+
+_FOR_WRITERS = ("prompts", "max_reply_tokens", "thinking", "hold")
 
 
 def open_grader(
@@ -25,5 +29,37 @@ def open_grader(
     """A local model is loaded when it first grades: in `runtime`, or else over all devices."""
     if settings.model == RULES:
         return RuleGrader(routing, citations)
-    prompts = Templates.read(settings.prompts) if settings.prompts else PoolFirst()
+    if is_classifier(settings):
+        return _classifier(settings, routing, citations, runtime)
+    prompts = prompts_for(settings, settings.prompts)
     return GenerativeGrader(connect(settings, runtime), routing, prompts, settings.max_reply_tokens)
+
+
+def is_classifier(settings: GraderSettings) -> bool:
+    if settings.is_endpoint or settings.model == RULES:
+        return False
+    from jaxrl_select.experiment.weights import find_weights
+    from jaxrl_select.model import class_heads
+
+    return bool(class_heads.names(find_weights(settings.model, settings.revision, settings.checkpoint).folder))
+
+
+def _classifier(
+    settings: GraderSettings, routing: Routing, citations: Citations | None, runtime: "Runtime | None"
+) -> Grader:
+    from jaxrl_select.experiment.models import Runtime
+    from jaxrl_select.experiment.weights import find_weights
+    from jaxrl_select.model import class_heads
+    from jaxrl_select.train.classifier import ClassifierGrader
+
+    weights = find_weights(settings.model, settings.revision, settings.checkpoint)
+    if class_heads.names(weights.folder)[: len(CLASSES)] != CLASSES:
+        raise UserError(f"the logits in {weights.folder / class_heads.FILE} are not those of CSEG's nodes")
+    if idle := [name for name in _FOR_WRITERS if getattr(settings, name) != GraderSettings.model_fields[name].default]:
+        raise UserError(f"{settings.model} is a classifier and writes nothing, so {idle[0]} would do nothing")
+    return ClassifierGrader(
+        lambda: weights.load(runtime or Runtime.everywhere(settings.dtype)),
+        lambda: {"model_sha256": weights.inventory(), "dtype": settings.dtype},
+        routing,
+        citations,
+    )

@@ -43,7 +43,7 @@ class EpisodeSettings(Settings):
 
 
 class TrainSettings(StageSettings):
-    objective: Literal["dapo", "sft"]
+    objective: Literal["dapo", "sft", "classifier"]
 
 
 class JudgeSettings(RespondentSettings):
@@ -67,6 +67,24 @@ class GraderSettings(RespondentSettings):
 
     prompts: str = ""
     max_reply_tokens: PositiveInt = 4096
+
+
+class ClassifierSettings(Settings):
+    """What `train.objective` "classifier" adds.
+
+    Attributes:
+        layers: How many of the decoder's to keep, or 0 for all.
+        probe_size: Training trajectories to which the heads are fitted before the decoder moves.
+        calibration_size: Validation trajectories on which the temperatures are chosen, at most.
+        hint_weight: Of the loss on what the construction knows about each document. 0 trains on the paths alone.
+        hide_pool: The control: no split has any document, so only the answer's own words can be learned.
+    """
+
+    layers: NonNegativeInt = 0
+    probe_size: PositiveInt = 1000
+    calibration_size: PositiveInt = 2000
+    hint_weight: NonNegativeFloat = 1.0
+    hide_pool: bool = False
 
 
 class AuditSettings(GraderSettings):
@@ -160,6 +178,7 @@ class Experiment(Settings):
     dapo: DapoSettings
     judge: JudgeSettings = JudgeSettings()
     teacher: TeacherSettings = TeacherSettings()
+    classifier: ClassifierSettings = ClassifierSettings()
     rewards: RewardSettings = RewardSettings()
     audit: AuditSettings = AuditSettings()
     cseg: dict[str, Any] = Field(default_factory=dict)
@@ -188,6 +207,17 @@ class Experiment(Settings):
     @property
     def grades_answers(self) -> bool:
         return bool(self.rewards.cseg.weight) or self.audit != AuditSettings()
+
+    @model_validator(mode="after")
+    def _classifies(self) -> Self:
+        if self.train.objective != "classifier":
+            if self.classifier != ClassifierSettings():
+                raise ValueError(f"the classifier keys do nothing for train.objective {self.train.objective!r}")
+        elif self.task != TaskSettings(name="cseg_grader"):
+            raise ValueError("a classifier's task is cseg_grader, with no further keys")
+        elif self.warm_start.steps:
+            raise ValueError("a classifier starts from heads fitted to classifier.probe_size, not from warm_start.steps")
+        return self
 
     @model_validator(mode="after")
     def _uses_its_rewards(self) -> Self:

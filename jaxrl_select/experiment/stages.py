@@ -79,7 +79,7 @@ class _Stages:
         work.begin(experiment, {"model": inventory(source), **inputs}, home)
         if staging != work.staging:
             self.study.gather(work / names.DATA)
-        return home
+        return self.study.adapt(home)
 
     def warm_start(self, source: Path) -> Path:
         """The folder of the model that training starts from."""

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxrl_select.errors import UserError
 from jaxrl_select.model.config import ModelConfig
 from jaxrl_select.model.ops import project, rms_norm
-from jaxrl_select.model.params import CLASS_BIAS, CLASS_WEIGHT, EMBEDDING, UNEMBEDDING, Params, Weights
+from jaxrl_select.model.params import CLASS_BIAS, CLASS_WEIGHT, EMBEDDING, UNEMBEDDING, Params
 from jaxrl_select.sharding import constrain
 
 _RUN = 256  # tokens in each run of the two-level draw
@@ -39,17 +39,18 @@ def head_weights(params: Params) -> Params:
 def logits(config: ModelConfig, params: Params, hidden: jax.Array) -> jax.Array:
     """Float32 logits [B, R, vocab] for hidden states [B, R, hidden]."""
     table = params["embed"][EMBEDDING] if config.tied_embeddings else params["head"][UNEMBEDDING]
-    return constrain(project(_normed(config, params["head"], hidden), table), "batch", None, "vocab")
+    return constrain(project(features(config, params, hidden), table), "batch", None, "vocab")
 
 
 def class_logits(config: ModelConfig, params: Params, hidden: jax.Array) -> jax.Array:
     """A classifier's logits [B, R, classes]. They are few, so they are computed in float32 throughout."""
     head = params["head"]
-    return project(_normed(config, head, hidden.astype(jnp.float32)), head[CLASS_WEIGHT]) + head[CLASS_BIAS]
+    return project(features(config, params, hidden.astype(jnp.float32)), head[CLASS_WEIGHT]) + head[CLASS_BIAS]
 
 
-def _normed(config: ModelConfig, head: Weights, hidden: jax.Array) -> jax.Array:
-    return rms_norm(hidden, config.norm_offset + head["norm.weight"], config.norm_eps)
+def features(config: ModelConfig, params: Params, hidden: jax.Array) -> jax.Array:
+    """What either kind of logits is linear in."""
+    return rms_norm(hidden, config.norm_offset + params["head"]["norm.weight"], config.norm_eps)
 
 
 def log_policy(logits: jax.Array, sampling: Sampling, keep: jax.Array | None = None) -> jax.Array:

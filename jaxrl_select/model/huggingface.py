@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -25,6 +26,7 @@ _TOKENIZER = ("*token*.json", "*token*.model", "chat_template.*", "vocab.json", 
 _COMPANIONS = (*_TOKENIZER, "*processor*.json", "generation_config.json", "LICENSE")
 _FLOATS = {"F32": "float32", "BF16": "bfloat16", "F16": "float16"}
 _WRAPPED, _PLAIN = "model.language_model.", "model."
+_LAYER = re.compile(r"model\.(?:language_model\.)?layers\.(\d+)\.")
 
 
 def locate(model: str | Path, revision: str | None = None) -> Path:
@@ -115,36 +117,38 @@ def _check_tied(table: Any, head: Any) -> None:
 
 
 def export(config: ModelConfig, params: Params, source: Path, out: Path) -> None:
-    """Writes `source` again with these parameters. The folder appears whole or not at all.
+    """Writes `source` again with these parameters, which may end at an earlier layer.
 
-    Tensors keep their stored dtype if that loses nothing. Trained ones are float32: most of a small update would
-    round away in bfloat16.
+    The folder appears whole or not at all. Tensors keep their stored dtype if that loses nothing. Trained ones are
+    float32: most of a small update would round away in bfloat16.
     """
     with _opened(source) as files, new_folder(out) as draft:
         if config.classes:
             rows = {name: _fetch(params["head"][name]) for name in class_specs(config)}
             _save(rows, draft / class_heads.FILE, class_heads.metadata(config))
         config = dataclasses.replace(config, classes=())
-        params, stored = class_heads.attach(config, params, {}), _slices(files)
-        current = _by_name(tensor_names(config, stored), params)
+        stored = {name: tensor for name, tensor in _slices(files).items() if _depth(name) < len(config.layers)}
+        current = _by_name(tensor_names(config, stored), class_heads.attach(config, params, {}))
         if UNEMBEDDING in stored:
             current.setdefault(UNEMBEDDING, params["embed"][EMBEDDING])
         dtypes = {name: _FLOATS[stored[name].get_dtype()] for name in current}
         widened = not all(_fits(_fetch(weight), dtypes[name]) for name, weight in current.items())
 
-        size = 0
+        size, where = 0, dict[str, str]()
         for filename, file in files.items():
             tensors = {
                 name: _fetch(current[name]).astype("float32" if widened else dtypes[name], copy=False)
                 if name in current
                 else file.get_tensor(name)
-                for name in file.keys()  # noqa: SIM118 (not a dict)
+                for name in sorted(stored.keys() & file.keys())
             }
             size += sum(tensor.nbytes for tensor in tensors.values())
-            _save(tensors, draft / filename)
+            where |= dict.fromkeys(tensors, filename)
+            if tensors:
+                _save(tensors, draft / filename)
         if list(files) != [_WEIGHTS]:
-            write_json(draft / _INDEX, {**read_json(source / _INDEX), "metadata": {"total_size": size}})
-        raw = read_json(source / "config.json")
+            write_json(draft / _INDEX, {"metadata": {"total_size": size}, "weight_map": where})
+        raw = _with_layers(read_json(source / "config.json"), len(config.layers))
         write_json(draft / "config.json", _in_float32(raw) if widened else raw)
         for path in {path for pattern in _COMPANIONS for path in source.glob(pattern)}:
             shutil.copyfile(path, draft / path.name)
@@ -199,6 +203,18 @@ def _fetch(weight: jax.Array) -> np.ndarray:
 
 def _fits(values: np.ndarray, dtype: str) -> bool:
     return np.array_equal(values.astype(dtype).astype(np.float32), values)
+
+
+def _depth(name: str) -> int:
+    """How many of the decoder's layers come before a tensor's. 0 if it is in none."""
+    return int(match[1]) if (match := _LAYER.match(name)) else 0
+
+
+def _with_layers(raw: Mapping[str, Any], count: int) -> Mapping[str, Any]:
+    if "text_config" in raw:
+        return {**raw, "text_config": _with_layers(raw["text_config"], count)}
+    kinds = {"layer_types": raw["layer_types"][:count]} if raw.get("layer_types") else {}
+    return {**raw, "num_hidden_layers": count, **kinds}
 
 
 def _in_float32(raw: Mapping[str, Any]) -> dict[str, Any]:

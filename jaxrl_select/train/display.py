@@ -15,6 +15,8 @@ _SHOWN = (
     "kept_share",
     "entropy",
     "kl",
+    "node_loss",
+    "validation/exact_accuracy",
     "loss",
     "grad_norm",
     "validation/reward",

@@ -22,6 +22,7 @@ class Batch:
         updates: How many optimiser updates to make on it.
         groups: Sampled episodes, by prompt, for people to read.
         why_empty: If there are no readouts, the reason and what to do about it.
+        count: What the loss and its figures are averaged over, if not the positions that are read.
     """
 
     readouts: Sequence[Readout]
@@ -31,6 +32,7 @@ class Batch:
     updates: int = 1
     groups: Sequence[Sequence[Row]] = field(default_factory=list)
     why_empty: str = ""
+    count: int = 0
 
 
 class Objective(Protocol):

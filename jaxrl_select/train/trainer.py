@@ -46,19 +46,20 @@ class Trainer:
 
     def _learn(self, batch: Batch) -> Figures:
         model, tokens = self.model, sum(len(readout.positions) for readout in batch.readouts)
+        count = batch.count or tokens
         means, sums = defaultdict(list), defaultdict[str, float](float)
         for _ in range(batch.updates):
             start, rate = time.perf_counter(), self.optimiser.learning_rate(self.step)
             grads, totals = scoring.gradient(model.config, model.params, batch.readouts, batch.loss, model.settings)
             jax.block_until_ready(grads)
             middle = time.perf_counter()
-            # The one division by the token count: of the whole update, however it was split.
-            model.params, norm = self.optimiser.apply(model.params, grads, tokens, self.step)
+            # The one division by the count: of the whole update, however it was split.
+            model.params, norm = self.optimiser.apply(model.params, grads, count, self.step)
             jax.block_until_ready(model.params)
             del grads
             sums["time/gradient_s"] += middle - start
             sums["time/optimiser_s"] += time.perf_counter() - middle
             sums["skipped_updates"] += not math.isfinite(norm)
-            for name, value in {**{name: total / tokens for name, total in totals.items()}, "grad_norm": norm}.items():
+            for name, value in {**{name: total / count for name, total in totals.items()}, "grad_norm": norm}.items():
                 means[name].append(value)
         return {"tokens": tokens, "learning_rate": rate, **{name: fmean(each) for name, each in means.items()}, **sums}

@@ -52,7 +52,7 @@ class Examples:
 
 
 class Study(Protocol):
-    """Its methods are called in this order. Only those from `load` on may write to the work folder, or compile."""
+    """Its methods are called in this order. Only those from `adapt` on may write to the work folder, or compile."""
 
     def gather(self, folder: Path) -> None:
         """Opens the examples, after preparing them in `folder` if they need that. Called again if `folder` moves."""
@@ -62,6 +62,9 @@ class Study(Protocol):
 
     def check(self, source: Path) -> Mapping[str, Any]:
         """Refuses what would fail later with the model in `source`. Returns what must stay the same to resume."""
+
+    def adapt(self, source: Path) -> Path:
+        """The folder of the model in `source`, once it has what the objective needs."""
 
     def load(self, folder: Path) -> Model:
         """The model that a stage starts from."""
@@ -127,6 +130,9 @@ class TaskStudy:
         """The same for `grounding`, which gives `rewards.cseg`."""
         if self.experiment.grades_answers:
             raise UserError("rewards.cseg and audit grade the answers of the task cseg_answers, or of a subclass")
+
+    def adapt(self, source: Path) -> Path:
+        return source
 
     def load(self, folder: Path) -> Model:
         return self.runtime.load(folder).with_classes(())  # a classifier's heads would be stale after training
