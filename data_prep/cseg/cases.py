@@ -12,6 +12,7 @@ from pydantic import AliasPath, BaseModel, Field, field_validator
 from jaxrl_select.data.prepared import list_skips
 from jaxrl_select.data.records import located, read_rows
 from jaxrl_select.data_prep.cseg.pools import digest
+from jaxrl_select.data_prep.question import normalised
 from jaxrl_select.errors import UserError
 from jaxrl_select.tasks.cseg.hierarchy import TYPES, Routing, checked_verdict
 from jaxrl_select.tasks.cseg.node_task import Case
@@ -72,10 +73,10 @@ def natural(
     files: Sequence[Path], like: Sequence[Case], routing: Routing, seed: int, skipped: Counter[str]
 ) -> list[Case]:
     """The nodes of labelled rollouts on the questions of `like`, at most as many, in their natural proportions."""
-    questions = {_folded(case.subject.question) for case in like if isinstance(case.subject, Trajectory)}
+    questions = {normalised(case.subject.question) for case in like if isinstance(case.subject, Trajectory)}
     walks = []
     for trajectory, verdicts, reasons in _labelled(files, routing):
-        if _folded(trajectory.question) not in questions:
+        if normalised(trajectory.question) not in questions:
             skipped["rollouts on a question outside the training split"] += 1
         elif not verdicts:
             skipped["rollouts with no whole path under this routing"] += 1
@@ -123,7 +124,3 @@ def _labelled(
 def _known_reasons(trajectory: Trajectory) -> Mapping[str, str]:
     judges = (trajectory.construction or {}).get("judges")
     return judges[0]["reasons"] if judges else {}
-
-
-def _folded(question: str) -> str:
-    return " ".join(question.casefold().split())

@@ -6,29 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
-
 from jaxrl_select.data.records import located, read_rows
 from jaxrl_select.data_prep.cseg.pools import INJECTED, digest
 from jaxrl_select.data_prep.question import normalised
 from jaxrl_select.data_prep.similarity import NearDuplicates
 from jaxrl_select.tasks.cseg.citations import DEFAULT_PATTERN
 from jaxrl_select.tasks.cseg.reading import trajectory_of
+from jaxrl_select.tasks.cseg.references import references_of
 from jaxrl_select.tasks.cseg.trajectory import Trajectory
 from jaxrl_select.tasks.selectbench.matching import MATCHERS
-
-
-class _Outcome(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    reference: str | list[str] | None = Field(
-        None, validation_alias=AliasChoices("reference", "answers", "gold_answers", "golden_answers")
-    )
-
-    @property
-    def references(self) -> list[str]:
-        listed = [self.reference] if isinstance(self.reference, str) else self.reference or []
-        return [reference for reference in listed if reference.strip()]
 
 
 def is_log(row: dict[str, Any]) -> bool:
@@ -44,7 +30,7 @@ def read_logs(paths: Sequence[Path], documents: int, skipped: Counter[str]) -> t
     for path in paths:
         for place, row in read_rows(path):
             with located(place):
-                log, references = trajectory_of({**row, "id": "base"}), _Outcome.model_validate(row).references
+                log, references = trajectory_of({**row, "id": "base"}), references_of(row)
             uncited = re.sub(DEFAULT_PATTERN, " ", log.answer)
             if not log.answer:
                 skipped["the trajectory has no answer"] += 1

@@ -46,7 +46,7 @@ def evaluate(grader: GenerativeGrader, benchmark: cseg.Data, out: Path) -> dict[
 
 
 class _Recalling:
-    """Answers as the local `model` would, but takes the replies that it has already given, by their messages' digest."""
+    """Answers as the local `model` would, but reuses the replies that it has given, by their messages' digest."""
 
     def __init__(self, model: Respondent, replies: Mapping[str, Answer[Any]]):
         self._model, self._replies = model, replies

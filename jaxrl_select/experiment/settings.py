@@ -216,7 +216,9 @@ class Experiment(Settings):
         elif self.task != TaskSettings(name="cseg_grader"):
             raise ValueError("a classifier's task is cseg_grader, with no further keys")
         elif self.warm_start.steps:
-            raise ValueError("a classifier starts from heads fitted to classifier.probe_size, not from warm_start.steps")
+            raise ValueError(
+                "a classifier starts from heads fitted to classifier.probe_size, not from warm_start.steps"
+            )
         return self
 
     @model_validator(mode="after")

@@ -21,11 +21,11 @@ WARM_START, CHECKPOINTS, EXPORT, BEFORE, AFTER = "warm_start", "checkpoints", "e
 _DRAFT = ".draft"
 _FINAL = (EXPORT, AFTER, "comparison.json", "report.html", "tables.md", "tables.tex")
 _RESULTS = (*_FINAL, WARM_START, CHECKPOINTS, BEFORE, METRICS, ROLLOUTS)
-_MOVABLE = [f"{section}.{name}" for section in ("judge", "rewards.cseg") for name in ("model", *TRANSPORT)]
-_FREE = ("mesh.", "engine.", "logging.", "audit.", "train.steps", *_MOVABLE, *(f"teacher.{name}" for name in TRANSPORT))
+_MOVABLE = [f"{section}.{name}" for section in ("judge", "teacher", "rewards.cseg") for name in ("model", *TRANSPORT)]
+_FREE = ("mesh.", "engine.", "logging.", "audit.", "train.steps", *_MOVABLE)
 """Keys that change how a run is carried out, how it is recorded or where it stops, and not what a step computes.
 
-A judge or a grader may move, since the folder's inputs say which model it is. An evaluation binds its own settings.
+A judge, teacher or grader may move, since the folder says which model it is. An evaluation binds its own settings.
 """
 
 

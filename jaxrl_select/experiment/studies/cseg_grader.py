@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import gc
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,7 +28,7 @@ from jaxrl_select.experiment.respondents import connect
 from jaxrl_select.experiment.settings import SCRATCH, Experiment
 from jaxrl_select.experiment.studies.cseg_data import prepared_folder, routing_of
 from jaxrl_select.experiment.studies.study import Examples, TaskStudy
-from jaxrl_select.experiment.workdir import Workdir
+from jaxrl_select.experiment.workdir import CONFIG, Workdir
 from jaxrl_select.handle import Model
 from jaxrl_select.model import huggingface
 from jaxrl_select.model.heads import Sampling
@@ -116,12 +117,16 @@ class GraderStudy(TaskStudy):
         self.examples = dataclasses.replace(self.examples, train=_rows(self._train), validation=_rows(self._validation))
         if settings.examples == "released" and not settings.prompts:
             say("task.prompts is not set, so the test split will be asked in other words than the released examples")
-        if settings.traces == _TEACHER and not (self.work / TRACES).exists():
-            say(f"teacher: {self._teacher().identity.get('served_model', experiment.teacher.model)}")  # it is there
-        elif settings.traces and settings.traces != _TEACHER:
+        if settings.traces == _TEACHER:
+            self._check_teacher()
+        elif settings.traces:
             self._traces(self._writer(), Counter())
         stored = settings.traces not in ("", _TEACHER, _FACTS, _FORMAT) and sha256(Path(settings.traces).expanduser())
         return {"data": self.examples.digests(), "prompts": self.task.prompts.sha256, "traces": stored}
+
+    def load(self, folder: Path) -> Model:
+        gc.collect()  # a local teacher or grader refers to itself, and would keep its weights on the devices
+        return super().load(folder)
 
     def order(self, rows: Sequence[Row], seed: int) -> Any:
         if self.settings.order == "shuffled":
@@ -136,6 +141,8 @@ class GraderStudy(TaskStudy):
         skipped, write = self.skipped.copy(), self._writer()
         found = self._traces(write, skipped)
         kept = [case for case in self._train if case.id in found]
+        if self.settings.traces == _FORMAT:  # the copies that balance gold verdicts would unbalance these
+            kept = list({case.id: case for case in kept}.values())
         self._account("sft", kept, skipped)
         task = dataclasses.replace(self.task, traces={**teaching.written(self._validation, write, Counter()), **found})
         seed = ~self.experiment.seed  # another order than GRPO's
@@ -173,12 +180,22 @@ class GraderStudy(TaskStudy):
         settings = self.experiment.teacher
         return connect(settings, dataclasses.replace(self.runtime, dtype=settings.dtype))
 
+    def _check_teacher(self) -> None:
+        """Until it has finished, a teacher may move: the traces' provenance says which model it is."""
+        named = self.experiment.teacher.model
+        if not (self.work / TRACES).exists():
+            say(f"teacher: {self._teacher().identity.get('served_model', named)}")
+        elif not (self.work / CONFIG).exists() or self.work.experiment().teacher.model != named:
+            raise UserError(f"{self.work / TRACES} is not from the teacher {named}; choose another folder")
+
     def _writer(self) -> teaching.Writer:
         kind, terse, seed = self.settings.traces, isinstance(self.task.prompts, Terse), self.experiment.seed
         if kind == _FACTS:
             return functools.partial(traces.from_facts, terse=terse)
         if kind == _FORMAT:
-            return lambda case: traces.format_only(case.id, case.node, seed, terse=terse)
+            replies = traces.format_only(self._validation, seed, terse=terse)
+            replies |= traces.format_only(self._train, seed, terse=terse)
+            return lambda case: replies[case.id]
         return teaching.recorded(self.work / TRACES if kind == _TEACHER else Path(kind).expanduser())
 
     def _traces(self, write: teaching.Writer, skipped: Counter[str]) -> Mapping[str, Message]:

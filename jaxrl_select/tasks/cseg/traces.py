@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from collections.abc import Hashable, Iterable
 
 from jaxrl_select.chat.tool_calls import THINK_CLOSE, THINK_OPEN
 from jaxrl_select.chat.types import Message
@@ -41,9 +42,18 @@ def from_facts(case: Case, *, terse: bool) -> Message:
     return _reply(case.verdict, _ASIDE.sub("", case.reason) if case.verdict == NODES[case.node][-1] else "")
 
 
-def format_only(id_: str, node: str, seed: int, *, terse: bool) -> Message:
-    """A well-formed reply with any of the node's verdicts alike. It is not told the gold one, so cannot leak it."""
-    return _reply(random.Random(f"{seed} {id_}").choice(NODES[node]), "" if terse else _STOCK_REASON)
+def format_only(cases: Iterable[Case], seed: int, *, terse: bool) -> dict[str, Message]:
+    """Well-formed replies by id, with random verdicts that owe nothing to the gold ones.
+
+    The cases of one question and node draw from a deck. With independent draws, the luck of the last few batches would
+    leave each node leaning to one verdict.
+    """
+    rng, decks, replies = random.Random(f"{seed} format"), dict[Hashable, list[str]](), {}
+    for case in sorted({case.id: case for case in cases}.values(), key=lambda case: case.id):
+        key, verdicts = (case.lineage[0], case.node), NODES[case.node]
+        deck = decks[key] = decks.get(key) or rng.sample(verdicts, len(verdicts))
+        replies[case.id] = _reply(deck.pop(), "" if terse else _STOCK_REASON)
+    return replies
 
 
 def _reply(verdict: str, reason: str) -> Message:
