@@ -20,6 +20,8 @@ def record(trajectory: Trajectory, judgment: Judgment, routing: Routing) -> dict
     }
     if judgment.probabilities is not None:
         row["probabilities"] = judgment.probabilities
+    if judgment.expected_label is not None:
+        row["expected_label"] = judgment.expected_label
     if trajectory.type in TYPES:
         label, path = TYPE_LABELS[trajectory.type], path_of(routing.gold(trajectory.type))
         row |= {"type": trajectory.type, "gold_label": label, "gold_path": path}

@@ -30,7 +30,7 @@ def grade(args: Namespace) -> None:
 
     citations = Citations(**given(args, "pattern"))
     log = cseg.load_log(args.data, citations, args.limit)
-    grader = _rules(args, log, citations) if args.model == _RULES else _generative(args, _model(args))
+    grader = _rules(args, log, citations) if args.model == _RULES else _grader(args, chosen_model(args), citations)
     rows = cseg.grade(CitationGate(grader, citations), log, args.out, {"model": args.model})
     print_tables(cseg_tables({"Value": summarise(rows)}))
     show_report(args.out)
@@ -43,12 +43,12 @@ def eval_(args: Namespace) -> None:
     benchmark = cseg.load_benchmark(args.data, args.limit)
 
     def evaluate(model: "RespondentSettings", out: Path, notes: Mapping[str, Any]) -> Mapping[str, Any]:
-        return cseg.evaluate(_generative(args, model), benchmark, out, notes)
+        return cseg.evaluate(_grader(args, model), benchmark, out, notes)
 
     if args.model == _RULES:
         show(cseg.evaluate(_rules(args, benchmark), benchmark, args.out, {"model": _RULES}), args.out)
     else:
-        evaluate_each(args, _model(args), evaluate)
+        evaluate_each(args, chosen_model(args), evaluate)
 
 
 def score(args: Namespace) -> None:
@@ -62,19 +62,13 @@ def score(args: Namespace) -> None:
     )
 
 
-def _model(args: Namespace) -> "RespondentSettings":
-    # Other prompts ask for JSON fields of their own, and a checkpoint trained on them should write as it learned to.
-    return chosen_model(args, hold=args.hold or ("none" if args.prompts else "schema"))
-
-
-def _generative(args: Namespace, model: "RespondentSettings") -> "Grader":
-    from jaxrl_select.experiment.respondents import connect
+def _grader(args: Namespace, model: "RespondentSettings", citations: "Citations | None" = None) -> "Grader":
+    from jaxrl_select.experiment.graders import open_grader
+    from jaxrl_select.experiment.settings import GraderSettings
     from jaxrl_select.tasks.cseg import ROUTINGS
-    from jaxrl_select.tasks.cseg.generative import GenerativeGrader
-    from jaxrl_select.tasks.cseg.prompts import PoolFirst, Templates
 
-    prompts = Templates.read(args.prompts) if args.prompts else PoolFirst()
-    return GenerativeGrader(connect(model), ROUTINGS[args.routing], prompts, **given(args, "max_reply_tokens"))
+    chosen = model.model_dump(exclude_unset=True) | given(args, "prompts", "max_reply_tokens")
+    return open_grader(GraderSettings(**chosen), ROUTINGS[args.routing], citations)
 
 
 def _rules(args: Namespace, data: "Data", citations: "Citations | None" = None) -> "Grader":
@@ -106,9 +100,9 @@ def _grader_flags(parser: ArgumentParser) -> None:
     flags.form_flags(parser)
     parser.add_argument(
         "--prompts",
-        type=Path,
-        metavar="FILE",
-        help="the authors' prompt_config.json, which their checkpoints expect; --hold then defaults to none",
+        metavar="NAME",
+        help="full, terse, or the authors' prompt_config.json (default: what the model was trained on, or else full); "
+        "with any but full, --hold defaults to none",
     )
     parser.add_argument("--max-reply-tokens", type=at_least(1), help="at one node, with reasoning (default: 4096)")
 

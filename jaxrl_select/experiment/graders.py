@@ -8,6 +8,7 @@ from jaxrl_select.experiment.settings import GraderSettings
 from jaxrl_select.experiment.wording import prompts_for
 from jaxrl_select.tasks.cseg import PAPER, Citations, Grader, Routing
 from jaxrl_select.tasks.cseg.generative import GenerativeGrader
+from jaxrl_select.tasks.cseg.prompts import PoolFirst
 from jaxrl_select.tasks.cseg.rules import RuleGrader
 from jaxrl_select.tasks.cseg.sheet import CLASSES
 
@@ -32,6 +33,9 @@ def open_grader(
     if is_classifier(settings):
         return _classifier(settings, routing, citations, runtime)
     prompts = prompts_for(settings, settings.prompts)
+    # Other prompts ask for JSON fields of their own, and a checkpoint trained on them should write as it learned to.
+    if "hold" not in settings.model_fields_set and not isinstance(prompts, PoolFirst):
+        settings = settings.model_copy(update={"hold": "none"})
     return GenerativeGrader(connect(settings, runtime), routing, prompts, settings.max_reply_tokens)
 
 

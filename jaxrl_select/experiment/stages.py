@@ -9,7 +9,7 @@ from jaxrl_select.data.folders import new_folder
 from jaxrl_select.engine.settings import EngineSettings
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval.compare import compare
-from jaxrl_select.experiment import scratch
+from jaxrl_select.experiment import scratch, wording
 from jaxrl_select.experiment import workdir as names
 from jaxrl_select.experiment.models import Runtime, inventory
 from jaxrl_select.experiment.settings import SCRATCH, Experiment
@@ -48,13 +48,15 @@ def train(experiment: Experiment, folder: Path) -> Path:
 def export(folder: Path, out: Path) -> int:
     """Writes the latest checkpoint of a work folder, finished or not, as a Hugging Face folder. Returns its step."""
     work = Workdir(folder)
-    experiment = work.experiment()
+    step = work.last_step()
     if (work / names.EXPORT).exists():
         with new_folder(out) as draft:
             shutil.copytree(work / names.EXPORT, draft, dirs_exist_ok=True)
-        return experiment.train.steps
+        return step
     weights = find_weights(str(folder))
     weights.load(Runtime("float32", sharding.make_mesh(), EngineSettings.for_platform())).export(out)
+    if (work / wording.RECORD).exists():
+        shutil.copy(work / wording.RECORD, out)
     return weights.step or 0
 
 

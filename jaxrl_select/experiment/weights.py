@@ -70,7 +70,7 @@ def all_weights(model: str, revision: str = "") -> dict[int, Weights]:
         raise UserError(f"{model} is not the work folder of `run` or `train`, so it has no checkpoints to choose from")
     if revision:
         raise UserError(f"{model} is a work folder, so it has no revision {revision!r}")
-    export, last = work / names.EXPORT, work.experiment().train.steps
+    export, last = work / names.EXPORT, work.last_step()
     kept = {last: Weights(export, last)} if export.exists() else {}
     try:
         folder = _start(work)
@@ -80,10 +80,11 @@ def all_weights(model: str, revision: str = "") -> dict[int, Weights]:
         if not kept and not (work / names.CHECKPOINTS).exists():
             raise
         folder = export if kept else _source(work)
+    calibrated = {last: kept[last]} if export.exists() and _classifies(work) else {}
     # A checkpoint wins over its export, so that a step keeps one inventory while its run ends or is extended.
     with closing(Checkpoints(work / names.CHECKPOINTS)) as saved:
         kept |= {step: Weights(folder, step, work / names.CHECKPOINTS) for step in saved.steps if step}
-    return dict(sorted(kept.items()))
+    return dict(sorted((kept | calibrated).items()))
 
 
 def work_folder(model: str) -> Workdir | None:
@@ -92,8 +93,13 @@ def work_folder(model: str) -> Workdir | None:
     return Workdir(Path(model)) if config.is_file() and "model_folder" in read_object(config) else None
 
 
+def _classifies(work: Workdir) -> bool:
+    """Then it starts from a folder with heads, and its export differs from its last checkpoint by the calibration."""
+    return work.experiment().train.objective == "classifier"
+
+
 def _start(work: Workdir) -> Path:
-    if not work.experiment().warm_start.steps:
+    if not (work.experiment().warm_start.steps or _classifies(work)):
         return _source(work)
     if not (warm := work / names.WARM_START / names.EXPORT).exists():
         raise UserError(f"{work.path} has no checkpoint yet: its warm start has not finished")
