@@ -1,11 +1,10 @@
 """Each benchmark's rows and rewards, in the one form that every other trainer's functions are built on."""
 
 import contextlib
-import dataclasses
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxrl_select.chat.types import ToolCall, Turn
 from jaxrl_select.data.records import expand, located, read_records
@@ -23,18 +22,19 @@ Row = dict[str, Any]
 Episode = tuple[Any, Sequence[Turn]]
 """An example, and the model's turns on it."""
 
-T = TypeVar("T", SelectBench, AnswerTask)
-
 
 class SelectBenchRules:
-    """`options` are those of `SelectBench`."""
+    """`options` are `matcher`, `length_free` and `length_limit`, as in `SelectBench`."""
 
     name, columns = "selectbench", ("context",)
+    task_kind, row_options = SelectBench, ("system_prompt", "matcher")
 
     def __init__(self, **options: Any):
-        self.task = _task(SelectBench, options)
+        _refuse_others(options, ("matcher", "length_free", "length_limit"))
+        self.task = SelectBench(**options)
 
-    def stored(self, example: Example) -> Row:
+    @staticmethod
+    def stored(example: Example) -> Row:
         return example.model_dump(exclude={"spans"})
 
     def result(self, example: Example) -> str | None:
@@ -46,7 +46,7 @@ class SelectBenchRules:
 
 
 class CsegGrading:
-    """`options` are those of `AnswerTask`.
+    """A grader behind the citation gate.
 
     Args:
         grader: "rules", a classifier, a model or endpoint that writes verdicts, or the keys of `GraderSettings`.
@@ -54,24 +54,27 @@ class CsegGrading:
     """
 
     name, columns = "cseg", ("documents", "messages")
+    task_kind, row_options = AnswerTask, ("system_prompt", "layout")
 
     def __init__(
         self,
         grader: str | Path | Mapping[str, Any] = RULES,
         routing: str = "paper",
         dense: bool = True,
-        **options: Any,
+        **others: Any,
     ):
+        _refuse_others(others, ("grader", "routing", "dense"))
         if routing not in ROUTINGS:
             raise UserError(f"routing must be {' or '.join(ROUTINGS)}, not {routing!r}")
         with located("grader"):
             settings = GraderSettings.model_validate(grader if isinstance(grader, Mapping) else {"model": str(grader)})
-        self.task, self._dense = _task(AnswerTask, options), dense
+        self.task, self._dense = AnswerTask(), dense
         self._grader = GradedReward(open_grader(settings.remembering(), ROUTINGS[routing])).grader
         # verl calls from many threads. An endpoint serves them at once, and a local model has one cache.
         self._one_at_a_time = contextlib.nullcontext() if settings.is_endpoint else threading.Lock()
 
-    def stored(self, example: Prefix) -> Row:
+    @staticmethod
+    def stored(example: Prefix) -> Row:
         return {**example.trajectory.row(), "reference": list(example.references)}
 
     def result(self, example: Prefix) -> str | None:
@@ -85,16 +88,18 @@ class CsegGrading:
 
 
 Benchmark = SelectBenchRules | CsegGrading
-_BENCHMARKS: dict[str, type[Benchmark]] = {kind.name: kind for kind in (SelectBenchRules, CsegGrading)}
+BENCHMARKS: dict[str, type[Benchmark]] = {kind.name: kind for kind in (SelectBenchRules, CsegGrading)}
 
 
 def read_split(name: str, files: str | Path, options: Mapping[str, Any]) -> list[tuple[list[Any], Row]]:
     """The prompt and the checked fields of each row."""
-    if name not in _BENCHMARKS:
-        raise UserError(f"the benchmark must be {' or '.join(_BENCHMARKS)}, not {name!r}")
-    benchmark: Any = _BENCHMARKS[name](**options)
-    examples = (example for path in expand(files) for example in read_records(path, benchmark.task.example))
-    return [(list(benchmark.task.opening(example)), benchmark.stored(example)) for example in examples]
+    if name not in BENCHMARKS:
+        raise UserError(f"the benchmark must be {' or '.join(BENCHMARKS)}, not {name!r}")
+    kind: Any = BENCHMARKS[name]
+    _refuse_others(options, kind.row_options)
+    task = kind.task_kind(**options)
+    examples = (example for path in expand(files) for example in read_records(path, task.example))
+    return [(list(task.opening(example)), kind.stored(example)) for example in examples]
 
 
 def example_of(benchmark: Benchmark, row: Mapping[str, Any]) -> Any:
@@ -114,13 +119,11 @@ def plain(value: Any) -> Any:
 def search(context: str, queries: Sequence[Any]) -> str:
     """What the task answers to the last of an episode's queries. Raises `ValueError` if none so far is usable."""
     turn = Turn("", tuple(ToolCall(TOOL_NAME, {"query": query}) for query in queries))
-    if not (results := SelectBench().respond(Example.model_construct(context=context), [turn])):  # type: ignore[call-arg]
+    if not (results := SelectBench().respond(Example.model_construct(context=context), [turn])):
         raise ValueError("the query must be a non-empty string")
     return results[-1]["content"]
 
 
-def _task(kind: type[T], options: Mapping[str, Any]) -> T:
-    known = [field.name for field in dataclasses.fields(kind)]
+def _refuse_others(options: Mapping[str, Any], known: Sequence[str]) -> None:
     if unknown := [name for name in options if name not in known]:
-        raise UserError(f"unknown option {unknown[0]!r}; those of the task are {', '.join(known)}")
-    return kind(**options)
+        raise UserError(f"unknown option {unknown[0]!r}; the options here are {', '.join(known)}")

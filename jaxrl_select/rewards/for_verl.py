@@ -11,6 +11,7 @@ from typing import Any
 
 from jaxrl_select.errors import UserError
 from jaxrl_select.rewards.benchmarks import (
+    BENCHMARKS,
     Benchmark,
     CsegGrading,
     Row,
@@ -134,7 +135,7 @@ def _rewards(
         raise UserError(f"the {kind.name} reward needs {' and '.join(absent)} in custom_reward_function.reward_kwargs")
     limit = options.pop("response_length")
     with _opening:
-        benchmark, reader = _open(kind, options.pop("tokenizer"), json.dumps(options, sort_keys=True, default=str))
+        benchmark, reader = _open(kind.name, options.pop("tokenizer"), json.dumps(options, sort_keys=True, default=str))
     samples = [(text, truth, info)]
     if "solution_strs" in kwargs:
         samples = list(zip(*(kwargs[name] for name in _BATCH[1:]), strict=True))
@@ -146,11 +147,11 @@ def _rewards(
 
 
 @functools.cache
-def _open(kind: type[Benchmark], tokenizer: Any, options: str) -> tuple[Benchmark, EpisodeReader]:
+def _open(name: str, tokenizer: Any, options: str) -> tuple[Benchmark, EpisodeReader]:
     """verl repeats the options with every sample, and a grader is to be loaded once."""
     given = json.loads(options)
     thinking = given.pop("thinking", True)
-    benchmark = kind(**given)
+    benchmark = BENCHMARKS[name](**given)
     return benchmark, EpisodeReader(benchmark.task, tokenizer, thinking)
 
 

@@ -9,16 +9,22 @@ import pytest
 from bridged import CUT, ROW, play, spelled
 from cseg_samples import gold_reply, trajectory
 from scripted import ScriptedServer
+from tiny import CONFIGS
 
+import jaxrl_select
 from jaxrl_select import rewards
 from jaxrl_select.data.records import write_jsonl
 from jaxrl_select.errors import UserError
+from jaxrl_select.experiment.graders import open_grader
+from jaxrl_select.experiment.scratch import make_model
+from jaxrl_select.experiment.settings import GraderSettings
 from jaxrl_select.rewards import benchmarks
 from jaxrl_select.tasks.cseg import PAPER, Judgment
 from jaxrl_select.tasks.cseg.answering import AnswerTask
 from jaxrl_select.tasks.cseg.hierarchy import TYPE_LABELS
 from jaxrl_select.tasks.cseg.reward import GradedReward
 from jaxrl_select.tasks.cseg.rules import RuleGrader
+from jaxrl_select.tasks.cseg.sheet import CLASSES
 
 
 def says(answer):
@@ -114,6 +120,8 @@ def test_mistakes_are_named(tokenizer, tmp_path):
     write_jsonl(split := tmp_path / "train.jsonl", [ROW])
     with pytest.raises(UserError, match="line 1: needs question, documents"):
         rewards.trl_rows("cseg", split)
+    with pytest.raises(UserError, match="unknown option 'grader'"):
+        rewards.trl_rows("cseg", split, grader="rules")
     with pytest.raises(UserError, match="routing must be paper or released"):
         rewards.TrlCseg(tokenizer, routing="short")
     with pytest.raises(UserError, match="grader: modl"):
@@ -128,3 +136,20 @@ rewards.verl_rows("cseg", {str(prepared / "policy_train.jsonl")!r})
 print(json.dumps(sorted({{"jax", "torch", "trl", "verl"}} & sys.modules.keys())))
 """
     assert json.loads(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["generative", "classifier"])
+def test_a_local_model_grades_as_in_our_trainer(tokenizer_with, tmp_path, kind):
+    tokenizer, row, source = tokenizer_with(), trajectory().row(), tmp_path / "generative"
+    make_model({**CONFIGS["qwen3"], "vocab_size": 512}, [json.dumps(row)], 0, source)
+    settings = {"model": str(tmp_path / kind)}
+    if kind == "classifier":
+        jaxrl_select.load(source).with_classes(CLASSES).export(tmp_path / kind)
+    else:
+        settings |= {"thinking": False, "max_reply_tokens": 96}
+    example, turns, _ = play(AnswerTask(), tokenizer, row, [reply := says(row["answer"])])
+    ours = GradedReward(open_grader(GraderSettings(**settings))).reward(example, turns)()
+    assert (ours.value != ours.score) == (kind == "classifier")
+    assert trl(tokenizer, [row], [reply], grader=settings) == [ours.value]
+    assert verl(tokenizer, row, reply, grader=settings)["score"] == ours.value
