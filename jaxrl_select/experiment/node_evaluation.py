@@ -35,7 +35,7 @@ def evaluate(grader: GenerativeGrader, benchmark: cseg.Data, out: Path) -> dict[
     summary = produce(
         out / NODES, provenance, cases, measure, cseg_nodes.summarise, chunk=128, together=lambda case: case.pool
     )
-    replies = {
+    replies: dict[str, Answer[Any]] = {
         digest(cases[row["id"]].question(grader.prompts).messages): Answer(
             None, row["reply"], row["completion_tokens"], row["finished"], failure=row["failure"] or ""
         )

@@ -76,7 +76,13 @@ def test_grpo_after_a_format_warm_start_is_validated_and_evaluated(grpo, read):
     low, high = nodes["balanced_accuracy_interval"]
     assert nodes["balanced_accuracy"] > 0 and low <= nodes["balanced_accuracy"] <= high
     assert stored(grpo / "eval/before/summary.json")["n"] == 9 and (grpo / "report.html").exists()
-    assert stored(grpo / "export/cseg_prompts.json") == {"wording": "terse"}
+
+
+def test_eval_cseg_asks_a_trained_model_in_its_own_words_by_default(grpo, tmp_path):
+    flags = ["--no-thinking", "--max-reply-tokens", 32, "--limit", 1, "--out", tmp_path]
+    call("eval", "cseg", "--model", grpo / "export", "--data", grpo / "data", *flags)
+    ours, theirs = (stored(folder / "provenance.json") for folder in (grpo / "eval/after", tmp_path))
+    assert ours["prompts_sha256"] == theirs["prompts_sha256"] == Terse().sha256 and ours["model"] == theirs["model"]
 
 
 def test_a_resumed_run_keeps_its_reference(grpo, tmp_path, read):

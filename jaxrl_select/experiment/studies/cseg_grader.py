@@ -218,7 +218,7 @@ class GraderStudy(TaskStudy):
             except ValueError as error:
                 faults[id_] = error
         kept = [case for case in some if case.id not in faults]
-        if faults and not kept:
+        if not kept and split == "training":
             id_, fault = next(iter(faults.items()))
             raise UserError(f"no {split} example fits: of {id_}, {fault}")
         self.skipped += Counter({f"{split} prompts that are too long": len(some) - len(kept)})
