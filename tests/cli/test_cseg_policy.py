@@ -8,11 +8,17 @@ import pytest
 from cseg_samples import node_asked
 from scripted import Raw, ScriptedServer
 
-from jaxrl_select.tasks.cseg.hierarchy import NODES
+import jaxrl_select
+from jaxrl_select.configs import smoke
+from jaxrl_select.experiment import scratch
+from jaxrl_select.tasks.cseg.hierarchy import NODES, PAPER
+from jaxrl_select.tasks.cseg.sheet import CLASSES
 
 pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
+WARM = {"warm_start__steps": 40, "warm_start__batch": 4, "warm_start__learning_rate": 1e-2}
+WARM |= {"episode__max_reply_tokens": 64}
 CONFIG = """
 from jaxrl_select.configs import cseg_base, {name}
 
@@ -35,9 +41,8 @@ def lenient(body):
 
 def test_the_small_config_outlasts_its_grader_and_shows_that_it_flatters(command, read, tmp_path):
     run, env = tmp_path / "run", {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-    warm = {"warm_start__steps": 40, "warm_start__batch": 4, "warm_start__learning_rate": 1e-2}
     grader = {"served_model": "lenient", "requests_per_second": 1000, "retries": 0}
-    keys = {**warm, "episode__max_reply_tokens": 64, **{f"rewards__cseg__{k}": v for k, v in grader.items()}}
+    keys = WARM | {f"rewards__cseg__{key}": value for key, value in grader.items()}
     with ScriptedServer(lambda body: Raw(401) if (run / "eval/before").exists() else lenient(body)) as server:
         process = command.start(*words("cseg_policy_small", tmp_path, rewards__cseg__model=server.url, **keys), **env)
         process.communicate()
@@ -54,6 +59,22 @@ def test_the_small_config_outlasts_its_grader_and_shows_that_it_flatters(command
     assert last["reward"] == pytest.approx((last["reward/label"] - 1) / 6)
     after = json.loads((run / "comparison.json").read_text())["runs"][1]
     assert after["reward/label"] > after["mean_label"] and after["n"] == 4
+
+
+def test_the_small_config_with_a_classifier_as_its_dense_reward(command, read, tmp_path):
+    """Its heads are 0, so every node is a toss-up, and an answer that passes the gate has the same expected label."""
+    scratch.make_model(smoke.get_config().scratch.to_dict(), ["It is so [citation:1]."] * 3, 0, tmp_path / "decoder")
+    jaxrl_select.load(tmp_path / "decoder").with_classes(CLASSES).export(tmp_path / "classifier")
+    chances = PAPER.label_probabilities({node: dict.fromkeys(each, 1 / len(each)) for node, each in NODES.items()})
+    expected = sum(label * chance for label, chance in chances.items())
+
+    command(*words("cseg_policy_small", tmp_path, rewards__cseg__model=tmp_path / "classifier", **WARM))
+
+    rewards = {round(row["reward"], 4) for path in (tmp_path / "run/rollouts").iterdir() for row in read(path)}
+    assert rewards == {0, round((expected - 1) / 6, 4)} and read(tmp_path / "run/metrics.jsonl")[-1]["updates"]
+    records = read(tmp_path / "run/eval/after/records.jsonl")
+    assert {round(row["reward_expected_label"] or expected, 4) for row in records} == {round(expected, 4)}
+    assert "Mean expected label" in (tmp_path / "run/tables.md").read_text()
 
 
 def test_the_paper_s_config_with_three_rewards(command, read, tmp_path):
