@@ -22,8 +22,10 @@ def get_config() -> ConfigDict:
     config.episode.update(max_prompt_tokens=512, max_reply_tokens=64, thinking=False)
     # One epoch. Citing the right documents is learned far more cheaply here than from rewards.
     config.warm_start.update(steps=144, batch=16, learning_rate=2e-4, warmup_steps=6, schedule="cosine")
-    config.train.update(steps=40, batch=6, learning_rate=3e-5, warmup_steps=2)
+    config.train.update(steps=34, batch=6, learning_rate=3e-5, warmup_steps=2)
     config.dapo.kl = 0.0  # the reference is a mixture of mistakes, and reading it would take an eighth of each step
+    config.rewards.cseg.dtype = "bfloat16"  # as the classifier was trained
+    config.engine.pad_tokens = 64  # fewer shapes to compile
     config.logging.update(checkpoint_every=50, keep_checkpoints=1, validate_every=0)
     config.mesh.update(data=-1, fsdp=1)
     return config

@@ -41,7 +41,7 @@ def lenient(body):
 
 def test_the_small_config_outlasts_its_grader_and_shows_that_it_flatters(command, read, tmp_path):
     run, env = tmp_path / "run", {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-    grader = {"served_model": "lenient", "requests_per_second": 1000, "retries": 0}
+    grader = {"served_model": "lenient", "requests_per_second": 1000, "retries": 0, "dtype": "float32"}
     keys = WARM | {f"rewards__cseg__{key}": value for key, value in grader.items()}
     with ScriptedServer(lambda body: Raw(401) if (run / "eval/before").exists() else lenient(body)) as server:
         process = command.start(*words("cseg_policy_small", tmp_path, rewards__cseg__model=server.url, **keys), **env)
@@ -68,7 +68,9 @@ def test_the_small_config_with_a_classifier_as_its_dense_reward(command, read, t
     chances = PAPER.label_probabilities({node: dict.fromkeys(each, 1 / len(each)) for node, each in NODES.items()})
     expected = sum(label * chance for label, chance in chances.items())
 
-    command(*words("cseg_policy_small", tmp_path, rewards__cseg__model=tmp_path / "classifier", **WARM))
+    grader = {"rewards__cseg__model": tmp_path / "classifier", "rewards__cseg__dtype": "float32"}
+
+    command(*words("cseg_policy_small", tmp_path, **grader, **WARM))
 
     rewards = {round(row["reward"], 4) for path in (tmp_path / "run/rollouts").iterdir() for row in read(path)}
     assert rewards == {0, round((expected - 1) / 6, 4)} and read(tmp_path / "run/metrics.jsonl")[-1]["updates"]

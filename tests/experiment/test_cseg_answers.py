@@ -67,7 +67,8 @@ def study(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
     def gathered(changes):
-        experiment = load_config("cseg_policy_small", {**RULES, **FEW, "episode.max_prompt_tokens": "4096", **changes})
+        any_grader = {"rewards.cseg.dtype": "float32", "episode.max_prompt_tokens": "4096"}
+        experiment = load_config("cseg_policy_small", RULES | FEW | any_grader | changes)
         found = study_of(experiment, Workdir(tmp_path), Runtime.everywhere("float32"))
         found.gather(tmp_path / "data")
         return found
