@@ -39,6 +39,8 @@ def get_config() -> ConfigDict:
     # SFT ends before `steps` once it has made `epochs` passes, unless that is 0. The warm-up is `warmup_steps`, or
     # `warmup_share` of the stage if that is longer.
     adamw |= {"epochs": 0.0, "warmup_share": 0.0}
+    adamw |= {"cooldown_steps": 0}  # over so many last steps, the rate falls to 0 in a straight line
+    adamw |= {"muon": 0.0}  # above 0, the layers' matrices take Muon's updates, at this multiple of the rate
     # SFT on the task's demonstrations, for a model that cannot yet call a tool. `batch` counts conversations.
     config.warm_start = {"steps": 0, "batch": 8, "learning_rate": 5e-5, "warmup_steps": 2, **adamw}
     # With "dapo", `batch` counts kept groups; with "sft", conversations.

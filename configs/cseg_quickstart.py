@@ -12,8 +12,9 @@ def get_config() -> ConfigDict:
     config = cseg_classifier.get_config()
     config.update(model="HuggingFaceTB/SmolLM2-135M-Instruct", dtype="bfloat16")
     config.data.update(train_size=4000, test_size=200)
-    config.classifier.update(layers=21, probe_size=400, calibration_size=150)
-    config.train.update(steps=250, batch=12, learning_rate=1e-4, warmup_steps=10)
+    config.classifier.update(layers=21, probe_size=300, calibration_size=150)
+    config.train.update(steps=150, batch=24, learning_rate=6e-5, muon=25.0)
+    config.train.update(schedule="constant", warmup_steps=10, cooldown_steps=60)
     config.logging.update(checkpoint_every=50, keep_checkpoints=1, validate_every=0, validation_examples=150)
     config.engine.update(pack_tokens=768, pad_tokens=64, head_tokens=64)
     return config

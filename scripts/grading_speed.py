@@ -1,8 +1,9 @@
 """Grading answers on one pool: ours against the same node calls made one by one in transformers. It needs `torch`.
 
 Both sides compute in float32 on the same prompts. Each answer is led along the gold path of one of the nine types,
-whatever the model says, and every reply is decoded greedily to the same length, past any stop token. Loading weights
-is timed on neither side. Ours is timed twice, on two pools of one size: the first pass also compiles, or reads
+whatever the model says, and every reply is decoded greedily to the same length, past any stop token. The classifier
+reads the same answers with all the backbone's layers, and heads of zeros, which cost what trained ones do. Loading
+weights is timed on neither side. Ours are timed twice, on two pools of one size: the first pass also compiles, or reads
 compiled programs from disk. The last line printed is JSON.
 """
 
@@ -90,6 +91,21 @@ def ours(args, pools):
     return grader, {"ours_first_s": seconds[0], "ours_s": seconds[1], "ours_read": sampler.cache.tokens_read - read}
 
 
+def classifier(args, pools):
+    from jaxrl_select import load
+    from jaxrl_select.tasks.cseg.sheet import CLASSES, SheetWriter
+    from jaxrl_select.train.classifier import ClassifierGrader
+
+    model = load(args.model).with_classes(CLASSES)
+    sheet = SheetWriter(model.tokenizer).write(pools[-1][0])
+    grader, seconds = ClassifierGrader(lambda: model), []
+    for pool in pools:
+        start = time.perf_counter()
+        assert all(judgment.label for judgment in grader.grade(pool))
+        seconds.append(time.perf_counter() - start)
+    return {"classifier_first_s": seconds[0], "classifier_s": seconds[1], "classifier_pool": sheet.pool[-1][1] + 1}
+
+
 def one_by_one(args, folder, tokenizer, grader, pool):
     import torch
     import transformers
@@ -122,10 +138,13 @@ def main():
     tokenizer = load_tokenizer(folder)
     pools = [trajectories(args, tokenizer, seed) for seed in (0, 1)]
     grader, figures = ours(args, pools)
+    figures |= classifier(args, pools)
     if not args.only_ours:
         figures |= one_by_one(args, folder, tokenizer, grader, pools[-1])
         figures["speedup"] = figures["transformers_s"] / figures["ours_s"]
         figures["speedup_first"] = figures["transformers_s"] / figures["ours_first_s"]
+        figures["classifier_speedup"] = figures["transformers_s"] / figures["classifier_s"]
+        figures["classifier_speedup_first"] = figures["transformers_s"] / figures["classifier_first_s"]
     print(json.dumps({**vars(args), **{k: round(v, 2) if isinstance(v, float) else v for k, v in figures.items()}}))
 
 

@@ -1,5 +1,6 @@
 """Tiny models with random weights, built without PyTorch or a download."""
 
+import dataclasses
 import functools
 from pathlib import Path
 
@@ -45,9 +46,9 @@ def tiny_config(family, dtype="float32"):
     return from_hugging_face(CONFIGS[family], dtype)
 
 
-def tiny_model(family, *, mesh=(1, 1, 1), dtype="float32", seed=0, **settings):
+def tiny_model(family, *, mesh=(1, 1, 1), dtype="float32", seed=0, vocab=96, **settings):
     """Norms and biases are random too, and DeltaNet decays slowly, so that no mistake hides behind a 0 or a 1."""
-    config, rng = tiny_config(family, dtype), np.random.default_rng(seed)
+    config, rng = dataclasses.replace(tiny_config(family, dtype), vocab_size=vocab), np.random.default_rng(seed)
 
     def draw(path, spec):
         mean = -4.0 if path[-1].key.endswith("A_log") else spec.mean

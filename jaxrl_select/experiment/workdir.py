@@ -108,9 +108,12 @@ class Workdir:
             raise UserError(f"{self.path} was made by another config ({differences}); choose another folder")
         before, steps = stored.train.steps, experiment.train.steps
         saved = max((int(path.name) for path in (self / CHECKPOINTS).glob("*") if path.name.isdigit()), default=0)
-        if steps != before and saved and stored.train.schedule == "cosine":
+        # The steps that were taken must have had the rates that the new length would give them.
+        falling = steps if stored.train.schedule == "cosine" else stored.train.cooldown_steps
+        if steps != before and falling and saved > max(min(steps, before) - falling, 0):
             raise UserError(
-                f"train.steps cannot change: the cosine schedule ends at step {before}; choose another folder"
+                f"train.steps cannot change from {before} to {steps} after step {saved}, since the schedule of the "
+                "learning rate depends on it; choose another folder"
             )
         if steps < saved:
             raise UserError(f"{self.path} is past step {steps} (train.steps was {before}); choose another folder")

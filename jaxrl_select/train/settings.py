@@ -20,6 +20,8 @@ class StageSettings(Settings):
     schedule: Literal["constant", "cosine"] = "constant"
     warmup_share: Annotated[float, Field(ge=0, le=1)] = 0.0
     epochs: NonNegativeFloat = 0.0
+    cooldown_steps: NonNegativeInt = 0
+    muon: NonNegativeFloat = 0.0
 
     def settled(self, examples: int | None) -> Self:
         """With `epochs` and `warmup_share` turned into steps, now that the number of examples is known."""

@@ -69,8 +69,16 @@ def test_a_cosine_schedule_fixes_the_steps_once_one_is_saved(tmp_path):
     claim(tmp_path, {"train.schedule": "cosine", "train.steps": "4"})
     claim(tmp_path, {"train.schedule": "cosine"})
     write(tmp_path, "checkpoints/1/weights")
-    with pytest.raises(UserError, match="cosine schedule ends at step 3"):
+    with pytest.raises(UserError, match="cannot change from 3 to 5"):
         claim(tmp_path, {"train.schedule": "cosine", "train.steps": "5"})
+
+
+def test_the_steps_may_change_until_either_cool_down_would_have_begun(tmp_path):
+    claim(tmp_path, {"train.cooldown_steps": "2", "train.steps": "9"})
+    write(tmp_path, "checkpoints/4/weights")
+    claim(tmp_path, {"train.cooldown_steps": "2", "train.steps": "6"})
+    with pytest.raises(UserError, match="cannot change from 6 to 5"):
+        claim(tmp_path, {"train.cooldown_steps": "2", "train.steps": "5"})
 
 
 def test_a_run_whose_checkpoints_are_gone_is_not_trained_again_from_the_start(finished):

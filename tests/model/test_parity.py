@@ -174,6 +174,17 @@ def test_transformers_loads_a_trained_export_of_a_sharded_bfloat16_checkpoint(to
     assert_scores_match(torch, trained, reference, sequences)
 
 
+@pytest.mark.parametrize("name", ["llama", "qwen3.5-wrapped"])
+def test_transformers_loads_the_decoder_of_a_classifier_with_fewer_layers(torch, name, tmp_path):
+    random_reference(torch, name).save_pretrained(tmp_path / "source", max_shard_size="20KB")
+    whole = jaxrl_select.load(tmp_path / "source")
+    model = whole.first_layers(len(whole.config.layers) - 1).with_classes(["yes", "no"])
+    model.export(tmp_path / "out")
+    reference, report = auto_class(name).from_pretrained(tmp_path / "out", output_loading_info=True)
+    assert not any(report.values())
+    assert_scores_match(torch, model, reference, branching())
+
+
 def test_bfloat16_scores_are_as_close_to_float32_as_those_of_transformers(torch):
     model = jaxrl_select.load(SMOL, dtype="bfloat16")
     tokens = model.tokenizer.encode("Retrieved passages may be stale, so a careful reader checks one against another.")

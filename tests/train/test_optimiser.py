@@ -38,6 +38,41 @@ def test_the_cosine_is_optax_s_after_the_warm_up_and_wastes_no_step():
     assert rates == pytest.approx([1e-2 / 3, 2e-2 / 3, 1e-2, *falling], rel=1e-5) and rates[-1] > 0
 
 
+def test_the_cool_down_is_a_straight_line_that_wastes_no_step():
+    settings = stage(steps=6, learning_rate=1.0, warmup_steps=0, cooldown_steps=4)
+    assert [AdamW(settings, {}, {}).learning_rate(step) for step in range(6)] == [1, 1, 1, 0.75, 0.5, 0.25]
+
+
+def test_muon_moves_the_layers_matrices_along_their_singular_vectors_and_the_rest_as_adam():
+    common = {"learning_rate": 1e-2, "warmup_steps": 0, "weight_decay": 0.0, "max_grad_norm": 1e9}
+    start, steps = jax.device_get(tiny_model("hybrid").params), [tiny_model("hybrid", seed=s).params for s in (1, 2)]
+    moved = []
+    for muon in (3.0, 0.0):
+        params = tiny_model("hybrid").params
+        optimiser = AdamW.start(stage(muon=muon, **common), params)
+        for grads in steps:
+            params, _ = optimiser.apply(params, grads, 1)
+        moved.append(jax.tree.map(np.subtract, start, jax.device_get(params)))
+
+    def expected(path, by_adam, *grads):
+        if path[0].key != "layers" or by_adam.ndim != 2:
+            return by_adam
+        momentum, total = 0.0, 0.0
+        for grad in map(np.asarray, grads):
+            momentum = 0.9 * momentum + grad
+            left, values, right = np.linalg.svd(0.9 * momentum + grad, full_matrices=False)
+            values /= np.linalg.norm(values)
+            for _ in range(5):
+                values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+            total += (left * values) @ right
+        return 3e-2 * 0.2 * max(by_adam.shape) ** 0.5 * total
+
+    for found, wanted in zip(
+        *map(jax.tree.leaves, (moved[0], jax.tree.map_with_path(expected, moved[1], *steps))), strict=True
+    ):
+        assert np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_gradient_that_is_not_finite_reaches_neither_weights_nor_moments(bad):
     params, grads = tiny_model("hybrid").params, tiny_model("hybrid", seed=1).params

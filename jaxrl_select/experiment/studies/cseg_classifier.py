@@ -1,13 +1,13 @@
 """The CSEG classifier as an experiment: fitted heads, training, calibration, and the benchmark."""
 
-import dataclasses
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jaxrl_select.chat.tokenizer import load_tokenizer
 from jaxrl_select.data.manifest import read_manifest, verify_files
-from jaxrl_select.data.records import sha256, write_json
+from jaxrl_select.data.records import located, read_rows, sha256, write_json
 from jaxrl_select.data.stream import clustered
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval import cseg
@@ -16,18 +16,25 @@ from jaxrl_select.experiment.graders import open_grader
 from jaxrl_select.experiment.models import Runtime
 from jaxrl_select.experiment.settings import Experiment, GraderSettings
 from jaxrl_select.experiment.studies.cseg_data import prepared_folder, routing_of
+from jaxrl_select.experiment.studies.own_trajectories import has_own, own_splits
 from jaxrl_select.experiment.workdir import Workdir
 from jaxrl_select.handle import Model
 from jaxrl_select.model import huggingface, params
-from jaxrl_select.tasks.cseg import Trajectory
+from jaxrl_select.tasks.cseg import Citations, Trajectory
+from jaxrl_select.tasks.cseg.citations import marker
+from jaxrl_select.tasks.cseg.hierarchy import EXTRA_TYPE
 from jaxrl_select.tasks.cseg.lines import document_line
+from jaxrl_select.tasks.cseg.reading import trajectory_of
 from jaxrl_select.tasks.cseg.rules import facts_of
 from jaxrl_select.tasks.cseg.sheet import SheetWriter
 from jaxrl_select.train.classification import Classification
 from jaxrl_select.train.display import say
 from jaxrl_select.train.head_fitting import calibrated, probed
+from jaxrl_select.train.objective import Row
 
 CALIBRATION = "calibration.json"
+
+_SPLITS = ("train", "validation", "test")
 
 
 class ClassifierStudy:
@@ -35,15 +42,22 @@ class ClassifierStudy:
 
     def __init__(self, experiment: Experiment, work: Workdir, runtime: Runtime):
         self._experiment, self._settings, self._work, self._runtime = experiment, experiment.classifier, work, runtime
+        self._splits: dict[str, list[tuple[str, Trajectory]]] = {}
 
     def gather(self, folder: Path) -> None:
-        folder = prepared_folder(self._experiment, folder)
-        inventory = read_manifest(folder)["files"]
-        if "train.jsonl" not in inventory:
-            raise UserError(f"{folder} has no train split")
-        verify_files(folder, inventory)
-        self._routing = routing_of(folder)
-        self._splits = {name: self._read(folder / f"{name}.jsonl") for name in ("train", "validation", "test")}
+        if has_own(self._experiment):
+            splits, self._files, self._routing = own_splits(self._experiment, _labelled)
+        else:
+            folder = prepared_folder(self._experiment, folder)
+            if "train.jsonl" not in (inventory := read_manifest(folder)["files"]):
+                raise UserError(f"{folder} has no train split")
+            self._files, self._routing = [folder / f"{name}.jsonl" for name in _SPLITS], routing_of(folder)
+            verify_files(folder, {file.name: inventory[file.name] for file in self._files})
+            splits = {file.stem: list(read_rows(file)) for file in self._files}
+        if not self._splits:  # or else only the folder has moved
+            self._splits = {name: [(at, self._shown(at, row)) for at, row in splits[name]] for name in _SPLITS}
+        if empty := [name for name in _SPLITS if not self._trajectories(name)]:
+            raise UserError(f"the {empty[0]} split has only the type {EXTRA_TYPE}, which is left out")
 
     def texts(self) -> Iterator[str]:
         for each in self._trajectories("train"):
@@ -56,15 +70,16 @@ class ClassifierStudy:
             raise UserError(f"classifier.layers is {self._settings.layers}, and the model has {len(config.layers)}")
         self._writer = SheetWriter(load_tokenizer(source))
         limit = min(self._experiment.episode.max_prompt_tokens, config.max_positions)
-        for split in self._splits.values():
-            for id_, trajectory in split.trajectories.items():
-                facts_of(trajectory)
-                if (tokens := len(self._writer.write(trajectory).tokens)) > limit:
-                    raise UserError(
-                        f"{split.file}: the row with id {id_!r} has {tokens} tokens, and episode.max_prompt_tokens "
-                        f"and the model's positions allow {limit}"
-                    )
-        return {"data": [sha256(split.file) for split in self._splits.values()]}
+        for place, trajectory in itertools.chain(*self._splits.values()):
+            if (tokens := len(self._writer.write(trajectory).tokens)) > limit:
+                raise UserError(
+                    f"{place}: it has {tokens} tokens, and episode.max_prompt_tokens and the model allow {limit}"
+                )
+        if not any(Citations().numbers(each.answer) for each in self._trajectories("train")):
+            raise UserError(f"no answer in {self._files[0]} cites a document as {marker(1)}")
+        if left_out := len(self._splits["train"]) - len(self._trajectories("train")):
+            say(f"train: {left_out} trajectories of the type {EXTRA_TYPE} are left out")
+        return {"data": list(map(sha256, self._files))}
 
     def adapt(self, source: Path) -> Path:
         """The decoder, cut to `layers`, with heads that are fitted to it as it is."""
@@ -100,18 +115,16 @@ class ClassifierStudy:
     def evaluate(self, model: Path, out: Path) -> None:
         settings = GraderSettings.model_validate({"model": str(model), "dtype": self._runtime.dtype})
         grader = open_grader(settings, self._routing, runtime=self._runtime)
-        cseg.evaluate(grader, self._splits["test"], out, {"pool_hidden": True} if self._settings.hide_pool else {})
+        excluded = [each.id for _, each in self._splits["test"] if each.type == EXTRA_TYPE]
+        test = cseg.Data(self._files[-1], {each.id: each for each in self._trajectories("test")}, excluded)
+        cseg.evaluate(grader, test, out, {"pool_hidden": True} if self._settings.hide_pool else {})
 
-    def _read(self, file: Path) -> cseg.Data:
-        split = cseg.load_benchmark(file)
-        if not self._settings.hide_pool:
-            return split
-        hidden = {"documents": (), "construction": None}
-        blind = {id_: each.model_copy(update=hidden) for id_, each in split.trajectories.items()}
-        return dataclasses.replace(split, trajectories=blind)
+    def _shown(self, place: str, row: Row) -> Trajectory:
+        trajectory, hidden = _labelled(place, row), {"documents": (), "construction": None}
+        return trajectory.model_copy(update=hidden) if self._settings.hide_pool else trajectory
 
     def _trajectories(self, split: str) -> list[Trajectory]:
-        return list(self._splits[split].trajectories.values())
+        return [each for _, each in self._splits[split] if each.type != EXTRA_TYPE]
 
     def _whole_pools(self, split: str, most: int) -> Sequence[Trajectory]:
         """A fixed sample that takes few pools to read."""
@@ -119,3 +132,9 @@ class ClassifierStudy:
         return list(
             clustered(rows, [(each.pool,) for each in rows], self._experiment.data.seed)[: min(most, len(rows))]
         )
+
+
+def _labelled(place: str, row: Row) -> Trajectory:
+    with located(place):
+        facts_of(trajectory := trajectory_of(row, labelled=True))  # refuses facts that training could not read
+    return trajectory
