@@ -13,7 +13,6 @@ def get_config() -> ConfigDict:
     config = cseg_base.get_config()
     config.update(model="Qwen/Qwen3-4B", dtype="bfloat16")
     config.mesh.update(data=1, fsdp=-1)
-    config.cseg.update(policy_size=0, policy_test_size=0, warm_start_size=0)
     config.episode.max_prompt_tokens = 24_576
     config.classifier = ClassifierSettings().model_dump()  # which explains the keys
     # `batch` counts trajectories: about three epochs.

@@ -26,7 +26,7 @@ def get_config() -> ConfigDict:
     config.mesh.update(data=1, fsdp=-1)
 
     # `model` is "rules", a classifier, or a model or endpoint that writes verdicts. The classes explain the keys.
-    as_text = {"extra_body": "{}", "cache": ""}
+    as_text = {"extra_body": "{}", "cache": "", "hold": ""}
     config.rewards.outcome.weight = 0.0  # here, that the answer affirms the reference
     config.rewards.cseg = {**GradedPart().model_dump(), **as_text, "weight": 1.0}
     config.audit = {**AuditSettings().model_dump(), **as_text, "model": "rules"}

@@ -12,6 +12,7 @@ def get_config() -> ConfigDict:
     config = cseg_classifier.get_config()
     config.update(model="HuggingFaceTB/SmolLM2-135M-Instruct", dtype="bfloat16")
     config.data.update(train_size=4000, test_size=200)
+    config.cseg.update(policy_size=0, policy_test_size=0, warm_start_size=0)
     config.classifier.update(layers=21, probe_size=300, calibration_size=150)
     config.train.update(steps=150, batch=24, learning_rate=6e-5, muon=25.0)
     config.train.update(schedule="constant", warmup_steps=10, cooldown_steps=60)

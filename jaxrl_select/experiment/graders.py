@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING
 
 from jaxrl_select.errors import UserError
+from jaxrl_select.eval.results import read_object
 from jaxrl_select.experiment.respondents import connect
 from jaxrl_select.experiment.settings import GraderSettings
 from jaxrl_select.experiment.wording import prompts_for
-from jaxrl_select.tasks.cseg import PAPER, Citations, Grader, Routing
+from jaxrl_select.tasks.cseg import PAPER, RELEASED, Citations, Grader, Routing
 from jaxrl_select.tasks.cseg.generative import GenerativeGrader
 from jaxrl_select.tasks.cseg.prompts import PoolFirst
 from jaxrl_select.tasks.cseg.rules import RuleGrader
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 
 RULES = "rules"
 """The `model` that is the rule checker."""
+
+TRAINING = "cseg_classifier.json"
+"""In a classifier's folder: the routing that it was trained under, and whether its pools were hidden."""
 
 _FOR_WRITERS = ("prompts", "max_reply_tokens", "thinking", "hold")
 
@@ -61,9 +65,13 @@ def _classifier(
         raise UserError(f"the logits in {weights.folder / class_heads.FILE} are not those of CSEG's nodes")
     if idle := [name for name in _FOR_WRITERS if getattr(settings, name) != GraderSettings.model_fields[name].default]:
         raise UserError(f"{settings.model} is a classifier and writes nothing, so {idle[0]} would do nothing")
+    trained = read_object(record) if (record := weights.folder / TRAINING).exists() else {}
+    if routing is RELEASED and trained.get("routing") == PAPER.name:
+        raise UserError(f"{settings.model} was trained under the paper's routing, so its L6 has never seen a consensus")
     return ClassifierGrader(
         lambda: weights.load(runtime or Runtime.everywhere(settings.dtype)),
         lambda: {"model_sha256": weights.inventory(), "dtype": settings.dtype},
         routing,
         citations,
+        blind=bool(trained.get("pool_hidden")),
     )

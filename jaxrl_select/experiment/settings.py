@@ -63,10 +63,16 @@ class GraderSettings(RespondentSettings):
     Attributes:
         prompts: The authors' prompt_config.json, for a model that writes its verdicts.
         max_reply_tokens: Of such a model, at one node.
+        hold: If it is empty or not given, the schema under our full prompts, and none under any others.
     """
 
     prompts: str = ""
     max_reply_tokens: PositiveInt = 4096
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_hold_is_not_given(cls, keys: Any) -> Any:
+        return {k: v for k, v in keys.items() if (k, v) != ("hold", "")} if isinstance(keys, dict) else keys
 
 
 class ClassifierSettings(Settings):
@@ -200,6 +206,8 @@ class Experiment(Settings):
     def _imitates(self) -> Self:
         if self.train.epochs and self.train.objective != "sft":
             raise ValueError(f"train.epochs is for SFT; train.objective {self.train.objective!r} counts train.steps")
+        if self.warm_start.epochs and not self.warm_start.steps:
+            raise ValueError("warm_start.epochs is set, but warm_start.steps, the most that it may take, is 0")
         if self.teacher.model and (self.task.model_extra or {}).get("traces") != "teacher":
             raise ValueError('teacher.model is set, but task.traces is not "teacher"')
         return self

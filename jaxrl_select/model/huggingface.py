@@ -23,7 +23,7 @@ from jaxrl_select.model.params import EMBEDDING, UNEMBEDDING, Params, Spec, clas
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _TOKENIZER = ("*token*.json", "*token*.model", "chat_template.*", "vocab.json", "merges.txt")
-_COMPANIONS = (*_TOKENIZER, "*processor*.json", "generation_config.json", "*_prompts.json", "LICENSE")
+_COMPANIONS = (*_TOKENIZER, "*processor*.json", "generation_config.json", "cseg_*.json", "LICENSE")
 _FLOATS = {"F32": "float32", "BF16": "bfloat16", "F16": "float16"}
 _WRAPPED, _PLAIN = "model.language_model.", "model."
 _LAYER = re.compile(r"model\.(?:language_model\.)?layers\.(\d+)\.")

@@ -27,6 +27,7 @@ class ClassifierGrader:
     Args:
         load: Called when the first trajectory is graded.
         describe: What identifies the model, without loading it.
+        blind: Whether it is a control that was trained without documents, and so is shown none.
     """
 
     def __init__(
@@ -35,8 +36,11 @@ class ClassifierGrader:
         describe: Callable[[], Mapping[str, Any]] = dict,
         routing: Routing = PAPER,
         citations: Citations | None = None,
+        *,
+        blind: bool = False,
     ):
         self.routing, self._load, self._describe, self._citations = routing, load, describe, citations
+        self._hidden: dict[str, Any] = {"documents": ()} if blind else {}
 
     @functools.cached_property
     def identity(self) -> Mapping[str, Any]:
@@ -46,7 +50,8 @@ class ClassifierGrader:
         if not trajectories:
             return []
         model, writer = self._loaded
-        sheets, limit = list(map(writer.write, trajectories)), model.config.max_positions
+        sheets = [writer.write(each.model_copy(update=self._hidden)) for each in trajectories]
+        limit = model.config.max_positions
         logits = iter(node_logits(model, [sheet for sheet in sheets if len(sheet.tokens) <= limit]))
         return [
             judgment_of(next(logits), self.routing)

@@ -51,6 +51,23 @@ def test_the_shipped_configs_take_one_path(name):
     assert cseg_base.tiny(importlib.import_module(f"jaxrl_select.configs.{name}").get_config()).model == "scratch"
 
 
+def test_the_paper_size_configs_divide_the_bases_alike():
+    names = ("cseg_classifier", "cseg_rm_grpo_4b", "cseg_policy")
+    assert (
+        len(
+            {
+                str((each.data, each.cseg))
+                for each in (load_config(n, {"rewards.cseg.model": "m"} if "policy" in n else {}) for n in names)
+            }
+        )
+        == 1
+    )
+
+
+def test_a_reward_is_held_to_a_form_only_where_grade_would_hold_it():
+    assert "hold" not in load_config("cseg_policy", {"rewards.cseg.model": "m"}).rewards.cseg.model_fields_set
+
+
 @pytest.mark.slow
 def test_a_run_exports_a_calibrated_classifier_and_evaluates_it(work, read):
     assert class_heads.names(work / "export") == CLASSES
@@ -91,6 +108,9 @@ def test_the_control_sees_no_document(work, read, tmp_path):
     assert launch(tmp_path / "blind", f"data.prepared={work / 'data'}", "classifier.hide_pool=True") == 0
     assert not any(row["documents"] for row in read(tmp_path / "blind/eval/after/records.jsonl"))
     assert not any(row.get("errors/states") for row in read(tmp_path / "blind/metrics.jsonl"))
+    assert call("eval", "cseg", "--model", tmp_path / "blind", "--data", work / "data", "--out", tmp_path / "eval") == 0
+    again, own = (read(tmp_path / folder / "records.jsonl") for folder in ("eval", "blind/eval/after"))
+    assert [row["expected_label"] for row in again] == pytest.approx([row["expected_label"] for row in own], abs=1e-3)
 
 
 @pytest.mark.slow
@@ -122,6 +142,7 @@ def test_a_bad_config_is_refused_before_any_work(tmp_path, capsys, change, messa
 
 
 @pytest.mark.slow
-def test_a_writers_flag_is_refused_for_a_classifier(work, tmp_path, capsys):
-    assert call("grade", "--model", work, "--data", work / "data", "--out", tmp_path / "x", "--prompts", "terse") != 0
-    assert "is a classifier" in capsys.readouterr().err
+@pytest.mark.parametrize(("flag", "message"), [("--prompts=terse", "writes nothing"), ("--routing=released", "its L6")])
+def test_a_flag_that_does_not_fit_the_classifier_is_refused(work, tmp_path, capsys, flag, message):
+    assert call("grade", "--model", work, "--data", work / "data", "--out", tmp_path / "x", flag) != 0
+    assert message in capsys.readouterr().err

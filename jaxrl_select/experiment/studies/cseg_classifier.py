@@ -12,7 +12,7 @@ from jaxrl_select.data.stream import clustered
 from jaxrl_select.errors import UserError
 from jaxrl_select.eval import cseg
 from jaxrl_select.experiment import workdir as names
-from jaxrl_select.experiment.graders import open_grader
+from jaxrl_select.experiment.graders import TRAINING, open_grader
 from jaxrl_select.experiment.models import Runtime
 from jaxrl_select.experiment.settings import Experiment, GraderSettings
 from jaxrl_select.experiment.studies.cseg_data import prepared_folder, routing_of
@@ -88,6 +88,7 @@ class ClassifierStudy:
             say(f"{names.WARM_START}: fitting the heads to {len(sample)} trajectories")
             model = model.first_layers(self._settings.layers or len(model.config.layers))
             probed(model, self.objective(names.WARM_START, source).readouts(sample)).export(out)
+        write_json(out / TRAINING, {"routing": self._routing.name, "pool_hidden": self._settings.hide_pool})
         return out
 
     def load(self, folder: Path) -> Model:
@@ -117,7 +118,7 @@ class ClassifierStudy:
         grader = open_grader(settings, self._routing, runtime=self._runtime)
         excluded = [each.id for _, each in self._splits["test"] if each.type == EXTRA_TYPE]
         test = cseg.Data(self._files[-1], {each.id: each for each in self._trajectories("test")}, excluded)
-        cseg.evaluate(grader, test, out, {"pool_hidden": True} if self._settings.hide_pool else {})
+        cseg.evaluate(grader, test, out)
 
     def _shown(self, place: str, row: Row) -> Trajectory:
         trajectory, hidden = _labelled(place, row), {"documents": (), "construction": None}

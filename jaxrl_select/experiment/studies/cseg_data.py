@@ -22,6 +22,8 @@ def prepared_folder(experiment: Experiment, folder: Path) -> Path:
         return folder
     if "routing" not in read_manifest(folder := Path(data.prepared).expanduser())["settings"]:
         raise UserError(f"{folder} was not made by `prepare cseg`")
+    if (asked := experiment.cseg.get("routing", "paper")) not in ("paper", routing_of(folder).name):
+        raise UserError(f"cseg.routing is {asked}, but {folder} was prepared for {routing_of(folder).name}")
     return folder
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import gc
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -124,10 +123,6 @@ class GraderStudy(TaskStudy):
         stored = settings.traces not in ("", _TEACHER, _FACTS, _FORMAT) and sha256(Path(settings.traces).expanduser())
         return {"data": self.examples.digests(), "prompts": self.task.prompts.sha256, "traces": stored}
 
-    def load(self, folder: Path) -> Model:
-        gc.collect()  # a local teacher or grader refers to itself, and would keep its weights on the devices
-        return super().load(folder)
-
     def order(self, rows: Sequence[Row], seed: int) -> Any:
         if self.settings.order == "shuffled":
             return super().order(rows, seed)
@@ -186,7 +181,10 @@ class GraderStudy(TaskStudy):
         if not (self.work / TRACES).exists():
             say(f"teacher: {self._teacher().identity.get('served_model', named)}")
         elif not (self.work / CONFIG).exists() or self.work.experiment().teacher.model != named:
-            raise UserError(f"{self.work / TRACES} is not from the teacher {named}; choose another folder")
+            raise UserError(
+                f"{self.work / TRACES} is not from the teacher {named}. To go on with them, name the teacher as it was, "
+                "which is not asked again; or else choose another folder"
+            )
 
     def _writer(self) -> teaching.Writer:
         kind, terse, seed = self.settings.traces, isinstance(self.task.prompts, Terse), self.experiment.seed

@@ -1,5 +1,6 @@
 """What the stages ask of an experiment, and the answers for any task that is played in episodes."""
 
+import gc
 import json
 import random
 from collections.abc import Iterator, Mapping, Sequence
@@ -135,6 +136,7 @@ class TaskStudy:
         return source
 
     def load(self, folder: Path) -> Model:
+        gc.collect()  # a local teacher or grader refers to itself, and would keep its weights on the devices
         return self.runtime.load(folder).with_classes(())  # a classifier's heads would be stale after training
 
     def objective(self, stage: str, start: Path) -> Objective:
