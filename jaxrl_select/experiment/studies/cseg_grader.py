@@ -182,7 +182,7 @@ class GraderStudy(TaskStudy):
             say(f"teacher: {self._teacher().identity.get('served_model', named)}")
         elif not (self.work / CONFIG).exists() or self.work.experiment().teacher.model != named:
             raise UserError(
-                f"{self.work / TRACES} is not from the teacher {named}. To go on with them, name the teacher as it was, "
+                f"{self.work / TRACES} is not from the teacher {named}. To go on, name the teacher as it was, "
                 "which is not asked again; or else choose another folder"
             )
 
