@@ -14,6 +14,6 @@ def get_config() -> ConfigDict:
     config = cseg_quickstart.get_config()
     config.data.update(train_size=16_000, test_size=1160)
     config.classifier.calibration_size = 400
-    config.train.update(steps=560, cooldown_steps=100)
+    config.train.update(steps=300, cooldown_steps=100)
     config.logging.checkpoint_every = 20
     return config

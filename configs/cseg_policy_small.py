@@ -18,14 +18,14 @@ def get_config() -> ConfigDict:
     config.task.update(layout="lines", system_prompt="Answer with citations.")
     # Another seed than the classifier's, since with other sizes the same one would give its training questions.
     config.data.update(train_size=0, test_size=9, seed=7)
-    config.cseg.update(policy_size=300, policy_test_size=200, warm_start_size=2304)
+    config.cseg.update(policy_size=600, policy_test_size=200, warm_start_size=2304)
     config.episode.update(max_prompt_tokens=512, max_reply_tokens=64, thinking=False)
     # One epoch. Citing the right documents is learned far more cheaply here than from rewards.
-    config.warm_start.update(steps=144, batch=16, learning_rate=2e-4, warmup_steps=6, schedule="cosine")
-    config.train.update(steps=34, batch=6, learning_rate=3e-5, warmup_steps=2)
+    config.warm_start.update(steps=48, batch=48, learning_rate=1e-4, muon=20.0, warmup_steps=3, cooldown_steps=20)
+    config.train.update(steps=60, batch=6, learning_rate=3e-5, muon=15.0, warmup_steps=2, cooldown_steps=10)
     config.dapo.kl = 0.0  # the reference is a mixture of mistakes, and reading it would take an eighth of each step
     config.rewards.cseg.dtype = "bfloat16"  # as the classifier was trained
-    config.engine.pad_tokens = 64  # fewer shapes to compile
-    config.logging.update(checkpoint_every=50, keep_checkpoints=1, validate_every=0)
+    config.engine.update(slots=48, pack_tokens=768, pad_tokens=64)  # a step's answers at once, in few shapes
+    config.logging.update(checkpoint_every=5, keep_checkpoints=1, validate_every=0)
     config.mesh.update(data=-1, fsdp=1)
     return config
