@@ -5,7 +5,6 @@ from statistics import fmean
 
 from jaxrl_select.eval import cseg_metrics, measures
 from jaxrl_select.eval.cseg_metrics import Figures, Row
-from jaxrl_select.eval.statistics import paired_bootstrap
 from jaxrl_select.tasks.cseg.hierarchy import LABELS, TYPE_LABELS
 
 CEILING = TYPE_LABELS["L3_fail"]
@@ -60,6 +59,8 @@ def _reward(rows: Sequence[Row]) -> Figures:
 
 def _templates(rows: Sequence[Row]) -> Figures:
     """Each template's mean, and the policy's paired lead over the best, where it and all of them were labelled."""
+    from jaxrl_select.eval.statistics import paired_bootstrap  # scipy, which `score` must start without
+
     names = list(dict.fromkeys(name for row in rows for name in row.get("template_labels") or {}))
     whole = [row for row in rows if row["label"] and all(map((row.get("template_labels") or {}).get, names))]
     if not (names and whole):

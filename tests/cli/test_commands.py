@@ -8,7 +8,6 @@ import pytest
 from jaxrl_select.cli.main import main
 from jaxrl_select.configs import smoke
 from jaxrl_select.experiment.scratch import make_model
-from jaxrl_select.tasks.selectbench import SelectBench
 
 ROW = {"id": "a", "question": "Who?", "context": "Ada wrote it.", "answers": ["Ada"]}
 
@@ -65,7 +64,7 @@ def test_a_mistake_ends_in_one_line(capsys, line, message):
 
 
 def test_an_example_that_cannot_fit_is_named_before_anything_is_written(tmp_path, capsys):
-    make_model(smoke.get_config().scratch.to_dict(), SelectBench(), [ROW], 0, tmp_path / "model")
+    make_model(smoke.get_config().scratch.to_dict(), [ROW["context"]], 0, tmp_path / "model")
     write("mine.jsonl", ROW, {**ROW, "id": "b", "context": "Ada wrote it. " * 9000})
     message = refusal(capsys, "eval selectbench --model model --data mine.jsonl --out out")
     assert "mine.jsonl, line 2" in message and "8192 positions" in message and not (tmp_path / "out").exists()
